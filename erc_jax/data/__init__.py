@@ -1,0 +1,1 @@
+"""Conversations, and the corpora and files they come from."""
