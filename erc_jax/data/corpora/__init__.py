@@ -1,0 +1,34 @@
+"""Published corpora by name."""
+
+import importlib
+
+from erc_jax.data.conversation import Corpus
+from erc_jax.errors import UserError
+
+# Each name's module and class, imported on demand because TFDS is slow to import, and its tasks, the default first.
+_CORPORA = {
+    "meld": ("meld", "Meld", ("emotion", "sentiment")),
+    "emorynlp": ("emorynlp", "EmoryNlp", ("emotion", "sentiment")),
+    "dailydialog": ("dailydialog", "DailyDialog", ("emotion",)),
+}
+NAMES = tuple(_CORPORA)
+
+
+def load_corpus(name: str, task: str = "emotion") -> Corpus:
+    """Returns a corpus from `$ERC_JAX_DATA` or its publisher, with its conversations in the source's order.
+
+    Args:
+      name: One of `NAMES`.
+      task: What to predict. `emotion` stands for the corpus's usual target, which for `avec` is `valence`.
+
+    Raises:
+      UserError: The name or task is unknown, or the corpus's files are missing or malformed.
+    """
+    if name not in _CORPORA:
+        raise UserError(f"Unknown corpus {name!r}; choose one of {', '.join(NAMES)}")
+    module, reader, tasks = _CORPORA[name]
+    if task == "emotion":
+        task = tasks[0]
+    if task not in tasks:
+        raise UserError(f"The corpus {name} has no task {task!r}; it has {', '.join(tasks)}")
+    return getattr(importlib.import_module(f"{__name__}.{module}"), reader).load(task)

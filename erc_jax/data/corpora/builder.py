@@ -1,0 +1,107 @@
+"""What the TFDS builders of the text corpora share. None of it needs TensorFlow."""
+
+import abc
+import contextlib
+import hashlib
+import io
+import json
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import tensorflow_datasets as tfds
+from absl import logging
+
+from erc_jax.data.conversation import Conversation, Corpus, Turn
+from erc_jax.data.corpora import sources
+from erc_jax.errors import UserError
+
+Splits = dict[str, list[Conversation]]
+_FIELDS = ("speaker", "text", "label")
+
+
+class _LocalInfo(tfds.core.DatasetInfo):
+    def initialize_from_bucket(self) -> None:
+        """Does nothing, where TFDS would look the dataset up in Google Cloud Storage."""
+
+
+class ConversationBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+    """A corpus with one record a conversation. A subclass names its files and parses them."""
+
+    # Raise it when the same files would be read differently, so that old builds are not used.
+    VERSION = tfds.core.Version("1.0.0")
+    SOURCES: ClassVar[Sequence[sources.Source]] = ()
+    SELECT = "weighted_f1"
+    UNSCORED_LABEL: str | None = None
+
+    def __init__(self, files: Mapping[str, Path], task: str, data_dir: Path) -> None:
+        self.files, self.task = files, task
+        super().__init__(data_dir=data_dir, file_format="array_record")
+
+    @classmethod
+    def locate(cls) -> dict[str, Path]:
+        """Returns the source files by their names under `$ERC_JAX_DATA`."""
+        return sources.fetch(cls.SOURCES)
+
+    @abc.abstractmethod
+    def parse(self) -> Splits:
+        """Reads `self.files` for `self.task`."""
+
+    @classmethod
+    def load(cls, task: str) -> Corpus:
+        """Reads the corpus's build, making it first unless there is one from the same files."""
+        files = cls.locate()
+        checksums = sources.checksums(files)
+        key = hashlib.sha256(json.dumps([cls.name, task, checksums], sort_keys=True).encode()).hexdigest()
+        with sources.locked_cache(f"corpora/{key[:16]}") as folder, _quiet():
+            # TFDS renames a build into place once it is whole, so these are what a killed process left.
+            for unfinished in folder.glob("*/incomplete*"):
+                shutil.rmtree(unfinished)
+            builder = cls(files, task, folder)
+            builder.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False))
+            splits = {name: _read(records) for name, records in builder.as_data_source().items()}
+        labels = {turn.label for split in splits.values() for each in split for turn in each.turns if turn.label}
+        return Corpus(splits, tuple(sorted(labels)), cls.SELECT, checksums, unscored_label=cls.UNSCORED_LABEL)
+
+    def _info(self) -> tfds.core.DatasetInfo:
+        turns = tfds.features.Sequence({field: tfds.features.Text() for field in _FIELDS})
+        return _LocalInfo(
+            builder=self,
+            description=type(self).__doc__,
+            features=tfds.features.FeaturesDict({"id": tfds.features.Text(), "turns": turns}),
+            disable_shuffling=True,
+        )
+
+    def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Any]:
+        splits = self.parse()
+        for name, conversations in splits.items():
+            if not conversations:
+                raise UserError(f"The files of {self.name} have no {name} conversations; replace them with whole ones")
+        return {name: self._generate_examples(conversations) for name, conversations in splits.items()}
+
+    def _generate_examples(self, conversations: Sequence[Conversation]) -> Iterator[tuple[int, dict[str, Any]]]:
+        for position, conversation in enumerate(conversations):
+            turns = {field: [getattr(turn, field) or "" for turn in conversation.turns] for field in _FIELDS}
+            yield position, {"id": conversation.id, "turns": turns}
+
+
+def _read(records: Any) -> list[Conversation]:
+    conversations = []
+    for record in records.__getitems__(range(len(records))):  # One batched read; iterating seeks for every record.
+        rows = zip(*(record["turns"][field] for field in _FIELDS), strict=True)
+        turns = tuple(Turn(speaker.decode(), text.decode(), label.decode() or None) for speaker, text, label in rows)
+        conversations.append(Conversation(record["id"].decode(), turns))
+    return conversations
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """Hides TFDS's announcements, progress bars and logs: a build takes seconds, and stdout is for results."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity(logging.ERROR)
+    try:
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        logging.set_verbosity(verbosity)

@@ -1,0 +1,54 @@
+"""Which column plays which role, and how a row's cells become a turn."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from erc_jax.data.conversation import Turn
+from erc_jax.data.files import error_at
+
+_OTHER_NAMES = {
+    "conversation": {
+        *(f"{name}id" for name in ("conversation", "conv", "dialogue", "dialog", "chat", "thread", "session")),
+        *("conv", "dialogue", "dialog"),
+    },
+    "speaker": {"speakerid", "speakername", "author", "sender", "role", "character", "participant"},
+    "text": {"utterance", "utterancetext", "sentence", "message", "messagetext", "content", "transcript"},
+    "label": {"emotion", "emotionlabel"},
+}
+# Not `str.strip`'s default, which includes U+0085: an ellipsis in files that were once Windows-1252.
+_PADDING = " \t\r\n\xa0"
+
+
+def plain_name(name: str) -> str:
+    """Returns a column's name without case, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def candidates(names: Sequence[str], label_column: str) -> dict[str, list[int]]:
+    """Returns the columns that could play each role: those with its own name, or else those with a common one."""
+    plain = [plain_name(name) for name in names]
+    found = {}
+    for role in _OTHER_NAMES:
+        own = plain_name(label_column) if role == "label" else role
+        others = _OTHER_NAMES.get(own, set())
+        columns = [i for i, name in enumerate(plain) if name == own]
+        if columns := columns or [i for i, name in enumerate(plain) if name in others]:
+            found[role] = columns
+    return found
+
+
+def assign_roles(names: Sequence[str], label_column: str, path: Path, line: int) -> dict[str, int]:
+    """Returns the column of each role that has one."""
+    found = candidates(names, label_column)
+    for role, columns in found.items():
+        if len(columns) > 1:
+            rivals = " and ".join(repr(names[i]) for i in columns)
+            raise error_at(path, line, f"{rivals} could each be the {role} column; name exactly one of them {role!r}")
+    return {role: columns[0] for role, columns in found.items()}
+
+
+def make_row(cells: Mapping[str, str], line: int) -> tuple[str, Turn]:
+    """Returns a row's conversation id and its turn, from its cells by role."""
+    name, speaker, text, label = (cells.get(role, "").strip(_PADDING) for role in _OTHER_NAMES)
+    return name, Turn(speaker, text, label.strip().casefold() or None, line=line)

@@ -1,0 +1,72 @@
+"""Rows of a CSV or TSV file, as spreadsheets save them and people type them."""
+
+import csv
+import dataclasses
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from erc_jax.data.conversation import Turn
+from erc_jax.data.files import error_at
+from erc_jax.data.tables import columns, quoting
+
+_DELIMITERS = ",\t;|"
+_HEADER_WITHIN = 30  # Lines that are not blank.
+
+
+@dataclasses.dataclass(frozen=True)
+class _Header:
+    line: int
+    delimiter: str
+    names: list[str]
+
+
+def read_rows(path: Path, lines: Sequence[str], label_column: str) -> Iterator[tuple[str, Turn]]:
+    """Yields each row's conversation id and turn."""
+    # The default limit, which is shared by the whole process, refuses a field of over 131,072 characters.
+    csv.field_size_limit(2**31 - 1)
+    header = _find_header(path, lines, label_column)
+    roles = columns.assign_roles(header.names, label_column, path, header.line)
+    records = list(quoting.read_records(path, lines, header.line, header.delimiter))[1:]
+    records = [(line, cells) for line, cells in records if any(cell.strip() for cell in cells)]
+    named = max(i for i, name in enumerate(header.names) if name.strip()) + 1
+    # Editors and typists leave off a blank label at the end of a row; any other missing cell shifts the rest.
+    fewest = max(column for role, column in roles.items() if role != "label") + 1
+    # Blank cells past the header are padding if every row has them. On one row, they are a text split in two.
+    most = max(len(header.names), min((len(cells) for _, cells in records), default=0))
+    for line, cells in records:
+        if not fewest <= len(cells) <= most or any(cell.strip() for cell in cells[named:]):
+            raise error_at(
+                path,
+                line,
+                f"the row has {len(cells)} fields but the header names {named}; give every row every column, "
+                f"and put double quotes around a text that contains {header.delimiter!r} or a line break",
+            )
+        yield columns.make_row({role: cells[i] for role, i in roles.items() if i < len(cells)}, line)
+
+
+def _find_header(path: Path, lines: Sequence[str], label_column: str) -> _Header:
+    """Returns the line and delimiter that give a text column and the most other roles, so skipping any title."""
+    top = [(number, line) for number, line in enumerate(lines, 1) if line.strip()][:_HEADER_WITHIN]
+    # A single column shows no delimiter, so the first one tried stands.
+    delimiters = "\t" + _DELIMITERS if path.suffix.lower() == ".tsv" else _DELIMITERS
+    if declared := re.fullmatch(r'"?sep=(.)"?\s*', top[0][1], re.IGNORECASE):
+        delimiters = declared[1].strip('"') + delimiters
+    best, most_roles = None, 0
+    for number, line in top:
+        for delimiter in delimiters:
+            names = next(csv.reader([line], delimiter=delimiter, skipinitialspace=delimiter != " "))
+            roles = columns.candidates(names, label_column)
+            # One familiar word below a row that is just as wide is a turn's text, not a header under a title.
+            if len(roles) == 1 and number > top[0][0] and top[0][1].count(delimiter) >= len(names) - 1:
+                continue
+            if "text" in roles and len(roles) > most_roles:
+                best, most_roles = _Header(number, delimiter, names), len(roles)
+    if best is None:
+        number, line = top[0]
+        raise error_at(
+            path,
+            number,
+            f"no text column in {line.strip()[:100]!r}; start with a header such as conversation,speaker,text,label",
+        )
+    return best
