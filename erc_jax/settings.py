@@ -1,0 +1,125 @@
+"""Every setting of a run, with its default and its valid range. Configs fill these in; the rest of the code reads them."""
+
+from typing import Annotated, Any, Literal, Self
+
+import pydantic
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from erc_jax.errors import UserError
+
+Rate = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Section(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    pass
+
+
+class DataSettings(Section, frozen=True):
+    corpus: str = ""
+    task: str = ""  # The corpus's own by default; `sentiment` where it has that.
+    train: str = ""  # Users' files. Each takes the place of the corpus's split.
+    dev: str = ""
+    test: str = ""
+    dev_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.1  # Held out of `train` when there is no `dev`.
+    fraction: Annotated[float, Field(gt=0, le=1)] = 1.0  # The share of training conversations to use.
+    score_test: bool = True  # Turn off while tuning. Turning it on later scores the finished run.
+    example: str = ""  # A file to label and show when training ends.
+
+
+class TextSettings(Section, frozen=True):
+    """A pretrained transformer and the view it reads."""
+
+    kind: Literal["transformer"] = "transformer"
+    name: str = "FacebookAI/roberta-base"
+    view: Literal["one_pass", "turns", "history", "tail"] = "one_pass"
+    piece_tokens: Annotated[int, Field(ge=4)] = 128  # Longer turns are split, or cut by `history` and `tail`.
+    row_tokens: Annotated[int, Field(ge=16)] = 256
+    window_turns: NonNegativeInt = 12
+    window_tokens: PositiveInt = 256
+    dropout: Rate = 0.1
+    frozen: bool = False
+    frozen_embeddings: bool = True
+    pretrained: bool = True
+    start_from: str = ""  # The stage whose trained encoder this one starts as.
+
+    @property
+    def window(self) -> tuple[int, int]:
+        """How many earlier turns, and tokens of them, a turn sees."""
+        return (self.window_turns, self.window_tokens) if self.view == "one_pass" and self.window_turns else (0, 0)
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.piece_tokens > self.row_tokens:
+            raise ValueError("piece_tokens can't exceed row_tokens")
+        if self.window[0] and self.piece_tokens > self.window_tokens:
+            raise ValueError("piece_tokens can't exceed window_tokens, or a long turn would hide all context")
+        return self
+
+
+class PartSettings(pydantic.BaseModel, frozen=True, extra="allow"):
+    """A context model or an objective. Its further keys are the fields of the class that `kind` names."""
+
+    kind: str
+
+
+class ObjectiveSettings(PartSettings, frozen=True):
+    weight: NonNegativeFloat = 1.0
+
+
+class TrainSettings(Section, frozen=True):
+    epochs: PositiveInt = 3
+    max_steps: NonNegativeInt = 0  # If not 0, the run and its schedule end here at the latest.
+    batch_size: PositiveInt = 2
+    batch_unit: Literal["rows", "turns", "conversations"] = "rows"
+    accumulate: PositiveInt = 1  # Batches to a step.
+    optimizer: Literal["adamw", "adam"] = "adamw"  # `adam` adds the weight decay to the gradient, as L2.
+    learning_rate: PositiveFloat = 2e-5
+    head_rate_factor: PositiveFloat = 10.0  # For all that is not a transformer.
+    bias_learning_rate: NonNegativeFloat = 1e-2  # For the one-pass model's turn bias.
+    weight_decay: NonNegativeFloat = 0.01
+    schedule: Literal["linear", "constant"] = "linear"
+    warmup: Rate = 0.08  # The share of the steps.
+    clip_norm: NonNegativeFloat = 1.0  # 0 is no clipping.
+    checkpoint_every: PositiveInt = 500  # Steps.
+
+
+class Settings(Section, frozen=True):
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"  # Of the transformers' products.
+    data: DataSettings = DataSettings()
+    encoder: TextSettings = TextSettings()
+    more_encoders: dict[str, TextSettings] = {}
+    context: PartSettings = PartSettings(kind="none")
+    objectives: Annotated[dict[str, ObjectiveSettings], Field(min_length=1)] = {
+        "emotion": ObjectiveSettings(kind="cross_entropy")
+    }
+    train: TrainSettings = TrainSettings()
+    stages: dict[str, dict[str, Any]] = {}  # Earlier stages, in order, each as its differences from this one.
+
+    @property
+    def encoders(self) -> dict[str, TextSettings]:
+        return {"main": self.encoder, **self.more_encoders}
+
+    def stage(self, name: str) -> "Settings":
+        """The settings of an earlier stage. A section given with a `kind` is replaced, and any other is updated."""
+        merged = _merge(self.model_dump() | {"stages": {}}, self.stages[name])
+        merged["data"] |= {"score_test": False, "example": ""}
+        return validate(Settings, merged, f"stages.{name}")
+
+
+def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    nested = {key for key, value in changes.items() if isinstance(value, dict) and value and "kind" not in value}
+    return base | changes | {key: _merge(base.get(key, {}), changes[key]) for key in nested}
+
+
+def validate(kind: Any, values: Any, where: str = "") -> Any:
+    """Converts `values` to the type `kind`, or names the first key that does not fit."""
+    try:
+        return pydantic.TypeAdapter(kind).validate_python(values)
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(str(part) for part in ("config", where, *first["loc"]) if part != "")
+        if first["type"] == "extra_forbidden":
+            raise UserError(f"unknown key {key}") from None
+        given = "" if isinstance(first["input"], dict) else f" is {first['input']!r}"
+        raise UserError(f"{key}{given}: {first['msg'].removeprefix('Value error, ')}") from None

@@ -1,0 +1,1 @@
+"""Conversations laid out on the host as fixed-shape arrays."""

@@ -1,0 +1,142 @@
+"""Views of text. Each reads a turn as one or more pieces, and packs pieces into rows under a mask.
+
+one_pass  `<s> text </s>`, seeing the pieces before it within a window
+turns     `<s> text </s>`, alone
+history   `<s>` and the last tokens of `<s1> text <s2> text ...` up to this turn (CoM's input)
+tail      `<s>` and the last tokens of this turn (the input of CoMPM's memory)
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Array, Int
+
+from erc_jax.settings import TextSettings
+from erc_jax.views.packing import first_fit, power_of_two
+from erc_jax.views.tokenizer import Tokenizer
+from erc_jax.views.turns import TurnTable
+
+_SHORTEST_ROW = 128
+
+
+class TextRows(NamedTuple):
+    """Pieces packed into rows. Each piece has a slot of its row; the last slot is for padding, cached pieces follow."""
+
+    tokens: Int[Array, "rows length"]
+    positions: Int[Array, "rows length"]
+    slots: Int[Array, "rows cached+length"]
+    relation: Int[Array, "rows slots key_slots"]  # 2 × distance, plus 1 for another speaker. -1 if out of sight.
+    read: Int[Array, "rows slots"]  # The token that holds each piece's vector.
+    turn: Int[Array, "rows slots"]  # The turn that each piece belongs to, or -1.
+    used: Int[Array, " rows"]  # Tokens before the padding.
+
+
+class TextView:
+    """The pieces of a table's turns, and the rows made of them."""
+
+    def __init__(self, table: TurnTable, tokenizer: Tokenizer, settings: TextSettings) -> None:
+        self._opening, self._closing = tokenizer.opening, tokenizer.closing
+        opens = table.bounds[table.conversation]
+        texts = [turn.text for turn in table.turns]
+        if settings.view == "history":
+            # Tokenising turn by turn gives the ids of the joined text, without its quadratic cost.
+            spaces = np.where(np.arange(len(table)) == opens, "", " ")
+            texts = [f"{a}<s{b + 1}> {c.strip()}".rstrip() for a, b, c in zip(spaces, table.speaker, texts, strict=True)]
+        self._ids, bounds = tokenizer.encode(texts)
+
+        cuts = settings.view in ("history", "tail")
+        if cuts and self._opening:
+            self._closing = ()
+        frame = len(self._opening) + len(self._closing)
+        room = settings.piece_tokens - frame
+        begin, end = bounds[opens] if settings.view == "history" else bounds[:-1], bounds[1:]
+        self.tokens_cut = np.maximum(end - begin - room, 0) if cuts else np.zeros_like(end)
+        begin = begin + self.tokens_cut
+
+        counts = np.maximum(-((begin - end) // room), 1)
+        self._first_piece = np.concatenate([[0], np.cumsum(counts)])
+        self._turn = turn = np.repeat(np.arange(len(table)), counts)
+        piece = np.arange(len(turn))
+        # Equal parts, so that no scrap of a word or two weighs as much as a full piece in the turn's mean.
+        part, length = piece - self._first_piece[turn], (end - begin)[turn]
+        self._begin = begin[turn] + length * part // counts[turn]
+        self._end = begin[turn] + length * (part + 1) // counts[turn]
+        self._length = self._end - self._begin + frame
+        self._before = np.concatenate([[0], np.cumsum(self._length)])
+        self._speaker = table.speaker[turn]
+
+        self.window_turns, self.window_tokens = settings.window
+        by_tokens = np.searchsorted(self._before, self._before[:-1] - self.window_tokens)
+        by_turns = np.maximum(piece - self.window_turns, self._first_piece[opens[turn]])
+        self._first_seen = np.minimum(np.maximum(by_tokens, by_turns), piece)
+
+        # Attention's cost grows with the row, so pieces that see nothing else get the shortest row that holds them.
+        snug = max(power_of_two(self._length.max(initial=1)), _SHORTEST_ROW)
+        self.row_tokens = settings.row_tokens if self.window_turns else min(settings.row_tokens, snug)
+        self.row_slots = min(self.row_tokens // 8, 16) if cuts else self.row_tokens // 8
+        self.capacity = (self.row_tokens, self.row_slots - 1)
+
+    def pieces(self, turns: range) -> range:
+        return range(self._first_piece[turns.start], self._first_piece[turns.stop])
+
+    def sizes(self, spans: Sequence[range]) -> Int[np.ndarray, "spans 2"]:
+        """The tokens and the pieces in each span of turns."""
+        start, stop = self._first_piece[np.array([(span.start, span.stop) for span in spans], int).reshape(-1, 2).T]
+        return np.stack([self._before[stop] - self._before[start], stop - start], 1)
+
+    def fits(self, turns: range) -> bool:
+        pieces = self.pieces(turns)
+        tokens = self._before[pieces.stop] - self._before[pieces.start]
+        return tokens <= self.row_tokens and len(pieces) < self.row_slots
+
+    def runs(self, pieces: range) -> Iterator[range]:
+        """Cuts consecutive pieces into the longest runs that fit a row."""
+        start = pieces.start
+        while start < pieces.stop:
+            by_tokens = np.searchsorted(self._before, self._before[start] + self.row_tokens, "right") - 1
+            stop = min(int(by_tokens), start + self.row_slots - 1, pieces.stop)
+            yield range(start, stop)
+            start = stop
+
+    def arrange(self, spans: Sequence[range]) -> list[list[int]]:
+        """Rows of piece numbers for spans of turns, in the order given. A span that overflows a row is cut."""
+        if not self.window_turns:
+            spans = [range(turn, turn + 1) for span in spans for turn in span]
+        runs = [run for span in spans for run in self.runs(self.pieces(span))]
+        sizes = [(self._before[run.stop] - self._before[run.start], len(run)) for run in runs]
+        return [[piece for item in items for piece in runs[item]] for items in first_fit(sizes, self.capacity)]
+
+    def lay(self, rows: Sequence[Sequence[int]], count: int, cached: bool = False) -> TextRows:
+        """Arrays for rows of piece numbers, filled up to `count` with masked rows.
+
+        If `cached`, a row is a run of pieces, and the cache ends with the pieces just before it.
+        """
+        cache_tokens, cache_slots = (self.window_tokens, self.window_turns) if cached else (0, 0)
+        padding = self.row_slots - 1
+        tokens, positions = np.zeros((2, count, self.row_tokens), np.int32)
+        slots = np.full((count, cache_tokens + self.row_tokens), padding, np.int32)
+        held = np.full((count, self.row_slots + cache_slots), -1)
+        read, used = np.zeros((count, self.row_slots), np.int32), np.zeros(count, np.int32)
+        for r, row in enumerate(rows):
+            if not row:
+                continue
+            earlier = np.arange(self._first_seen[row[0]] if cached else row[0], row[0])
+            held[r, : len(row)], held[r, self.row_slots :][: len(earlier)] = row, earlier
+            lengths = self._length[row]
+            starts, used[r] = np.cumsum(lengths) - lengths, lengths.sum()
+            parts = ((self._opening, self._ids[self._begin[p] : self._end[p]], self._closing) for p in row)
+            tokens[r, : used[r]] = np.concatenate(list(itertools.chain.from_iterable(parts)))
+            positions[r, : used[r]] = np.arange(used[r]) - np.repeat(starts, lengths)
+            read[r, : len(row)] = starts if self._opening else starts + lengths - 1
+            cached_slots = np.repeat(self.row_slots + np.arange(len(earlier)), self._length[earlier])
+            slots[r, cache_tokens - len(cached_slots) : cache_tokens] = cached_slots
+            slots[r, cache_tokens:][: used[r]] = np.repeat(np.arange(len(row)), lengths)
+
+        query, key = held[:, : self.row_slots, None], held[:, None, :]
+        visible = (key >= self._first_seen[query]) & (key <= query)
+        relation = np.where(visible, 2 * (query - key) + (self._speaker[query] != self._speaker[key]), -1)
+        relation[:, padding, padding] = 0
+        turn = np.where(query >= 0, self._turn[query], -1)[..., 0]
+        return TextRows._make((tokens, positions, slots, relation.astype(np.int32), read, turn.astype(np.int32), used))
