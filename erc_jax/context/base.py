@@ -1,0 +1,53 @@
+"""What every context model takes and gives."""
+
+from typing import Literal, NamedTuple
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from erc_jax.errors import UserError
+from erc_jax.views.turns import Turns
+
+Scope = Literal["turn", "conversation"]
+Vectors = dict[str, Float[Array, "lanes steps *time width"]]  # By encoder name. `main` is always there.
+
+
+class Mixed(NamedTuple):
+    """A vector a turn and, if the model has one, each turn's attention over the turns of its lane."""
+
+    vectors: Float[Array, "lanes steps width"]
+    attention: Float[Array, "lanes steps steps"] | None = None
+
+
+class Context(nn.Module):
+    """Mixes the turns' vectors. Padding, and the other conversations in a lane, never change a turn's result."""
+
+    @property
+    def reads_later_turns(self) -> bool:
+        return False
+
+    @property
+    def scope(self) -> Scope:
+        """`turn` if nothing is mixed across turns, so that a batch need not hold whole conversations."""
+        return "conversation"
+
+    @property
+    def counts_parties(self) -> bool:
+        """Whether the last axis of `Turns.party` must hold every speaker."""
+        return False
+
+    def __call__(self, vectors: Vectors, turns: Turns) -> Mixed:
+        raise NotImplementedError
+
+
+def flat_inputs(vectors: Vectors) -> list[Float[Array, "lanes steps _width"]]:
+    """The encoders' vectors in order of name. None may have a time axis."""
+    for name, x in vectors.items():
+        if x.ndim != 3:
+            raise UserError(f"encoder {name!r} gives features with a time axis, which only the mfn context reads")
+    return [vectors[name] for name in sorted(vectors)]
+
+
+def concatenated(vectors: Vectors) -> Float[Array, "lanes steps width"]:
+    return jnp.concatenate(flat_inputs(vectors), -1)

@@ -1,0 +1,15 @@
+"""No context model."""
+
+from erc_jax.context.base import Context, Mixed, Scope, Vectors, concatenated
+from erc_jax.views.turns import Turns
+
+
+class NoContext(Context):
+    """Each turn's vectors, end to end."""
+
+    @property
+    def scope(self) -> Scope:
+        return "turn"
+
+    def __call__(self, vectors: Vectors, turns: Turns) -> Mixed:
+        return Mixed(concatenated(vectors))
