@@ -2,6 +2,7 @@
 
 import io
 import logging
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import ftfy
@@ -36,7 +37,8 @@ def decode_lines(content: bytes, path: Path) -> list[str]:
     except UnicodeError:
         raise UserError(f"{path}: the text is damaged or cut short; save it again as UTF-8") from None
     if "\0" in text:
-        raise UserError(f"{path}: this is not plain text (a workbook or an archive?); save it as CSV in UTF-8")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise error_at(path, line, "a NUL character, so not plain text (a workbook?); save the file as CSV in UTF-8")
     if not encoding.startswith("utf"):
         _log.warning("%s is not UTF-8; reading it as %s.", path, encoding.removeprefix("sloppy-"))
     # `str.splitlines` would also break at U+0085 and U+2028, which occur inside texts.
@@ -46,3 +48,13 @@ def decode_lines(content: bytes, path: Path) -> list[str]:
 def read_lines(path: Path) -> list[str]:
     """Returns a text file's lines."""
     return decode_lines(read_bytes(path), path)
+
+
+def read_fields(path: Path, names: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
+    """Yields the number and the fields of each line that is not blank, in a file of tabs with no header or quoting."""
+    for number, line in enumerate(read_lines(path), 1):
+        if line.strip():
+            fields = [field.strip() for field in line.split("\t")]
+            if len(fields) != len(names):
+                raise error_at(path, number, f"expected {len(names)} fields between tabs: {', '.join(names)}")
+            yield number, fields

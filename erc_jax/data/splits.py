@@ -2,7 +2,7 @@
 
 import collections
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from erc_jax.data.conversation import Conversation
 from erc_jax.errors import UserError
@@ -28,6 +28,12 @@ def hold_out(
     return _without(conversations, held), [conversations[i] for i in sorted(held)]
 
 
+def fixed_dev(conversations: Sequence[Conversation]) -> dict[str, list[Conversation]]:
+    """Returns `train` and `dev` for a corpus published without a dev set: 90:10, the same in every run."""
+    train, dev = hold_out(conversations, fraction=0.1, seed=0)
+    return {"train": train, "dev": dev}
+
+
 def take_fraction(conversations: Sequence[Conversation], fraction: float, seed: int) -> list[Conversation]:
     """Returns `fraction` of the conversations in their original order, or more where a class would be lost.
 
@@ -39,10 +45,14 @@ def take_fraction(conversations: Sequence[Conversation], fraction: float, seed: 
     return _without(conversations, set(_spare(conversations, seed)[:surplus]))
 
 
+def labels_of(conversations: Iterable[Conversation]) -> tuple[str, ...]:
+    """Returns the labels that occur, sorted."""
+    return tuple(sorted({turn.label for each in conversations for turn in each.turns if turn.label is not None}))
+
+
 def _targets(conversation: Conversation) -> set[str]:
     """Returns the classes and the names of the scores that a conversation teaches."""
-    labels = {turn.label for turn in conversation.turns if turn.label is not None}
-    return labels.union(*(turn.scores for turn in conversation.turns if turn.scores))
+    return {*labels_of([conversation]), *(name for turn in conversation.turns for name in turn.scores or ())}
 
 
 def _spare(conversations: Sequence[Conversation], seed: int) -> list[int]:

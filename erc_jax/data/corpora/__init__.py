@@ -10,16 +10,21 @@ _CORPORA = {
     "meld": ("meld", "Meld", ("emotion", "sentiment")),
     "emorynlp": ("emorynlp", "EmoryNlp", ("emotion", "sentiment")),
     "dailydialog": ("dailydialog", "DailyDialog", ("emotion",)),
+    "xdailydialog": ("xdailydialog", "XDailyDialog", ("emotion",)),
+    "iemocap": ("iemocap", "Iemocap", ("emotion",)),
+    "iemocap_features": ("features", "IemocapFeatures", ("emotion",)),
+    "meld_features": ("features", "MeldFeatures", ("emotion", "sentiment")),
+    "avec": ("features", "Avec", ("valence", "arousal", "expectancy", "power")),
 }
 NAMES = tuple(_CORPORA)
 
 
-def load_corpus(name: str, task: str = "emotion") -> Corpus:
+def load_corpus(name: str, task: str = "") -> Corpus:
     """Returns a corpus from `$ERC_JAX_DATA` or its publisher, with its conversations in the source's order.
 
     Args:
       name: One of `NAMES`.
-      task: What to predict. `emotion` stands for the corpus's usual target, which for `avec` is `valence`.
+      task: What to predict. Empty means the corpus's default: `emotion`, or `valence` for `avec`.
 
     Raises:
       UserError: The name or task is unknown, or the corpus's files are missing or malformed.
@@ -27,8 +32,7 @@ def load_corpus(name: str, task: str = "emotion") -> Corpus:
     if name not in _CORPORA:
         raise UserError(f"Unknown corpus {name!r}; choose one of {', '.join(NAMES)}")
     module, reader, tasks = _CORPORA[name]
-    if task == "emotion":
-        task = tasks[0]
+    task = task or tasks[0]
     if task not in tasks:
         raise UserError(f"The corpus {name} has no task {task!r}; it has {', '.join(tasks)}")
     return getattr(importlib.import_module(f"{__name__}.{module}"), reader).load(task)

@@ -7,6 +7,7 @@ import io
 import json
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,6 +16,7 @@ from absl import logging
 
 from erc_jax.data.conversation import Conversation, Corpus, Turn
 from erc_jax.data.corpora import sources
+from erc_jax.data.splits import labels_of
 from erc_jax.errors import UserError
 
 Splits = dict[str, list[Conversation]]
@@ -26,7 +28,7 @@ class _LocalInfo(tfds.core.DatasetInfo):
         """Does nothing, where TFDS would look the dataset up in Google Cloud Storage."""
 
 
-class ConversationBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class ConversationBuilder(tfds.core.GeneratorBasedBuilder):
     """A corpus with one record a conversation. A subclass names its files and parses them."""
 
     # Raise it when the same files would be read differently, so that old builds are not used.
@@ -61,8 +63,9 @@ class ConversationBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=Tru
             builder = cls(files, task, folder)
             builder.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False))
             splits = {name: _read(records) for name, records in builder.as_data_source().items()}
-        labels = {turn.label for split in splits.values() for each in split for turn in each.turns if turn.label}
-        return Corpus(splits, tuple(sorted(labels)), cls.SELECT, checksums, unscored_label=cls.UNSCORED_LABEL)
+        return Corpus(
+            splits, labels_of(chain(*splits.values())), cls.SELECT, checksums, unscored_label=cls.UNSCORED_LABEL
+        )
 
     def _info(self) -> tfds.core.DatasetInfo:
         turns = tfds.features.Sequence({field: tfds.features.Text() for field in _FIELDS})

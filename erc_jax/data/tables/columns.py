@@ -1,6 +1,7 @@
 """Which column plays which role, and how a row's cells become a turn."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -16,8 +17,6 @@ _OTHER_NAMES = {
     "text": {"utterance", "utterancetext", "sentence", "message", "messagetext", "content", "transcript"},
     "label": {"emotion", "emotionlabel"},
 }
-# Not `str.strip`'s default, which includes U+0085: an ellipsis in files that were once Windows-1252.
-_PADDING = " \t\r\n\xa0"
 
 
 def plain_name(name: str) -> str:
@@ -50,5 +49,11 @@ def assign_roles(names: Sequence[str], label_column: str, path: Path, line: int)
 
 def make_row(cells: Mapping[str, str], line: int) -> tuple[str, Turn]:
     """Returns a row's conversation id and its turn, from its cells by role."""
-    name, speaker, text, label = (cells.get(role, "").strip(_PADDING) for role in _OTHER_NAMES)
-    return name, Turn(speaker, text, label.strip().casefold() or None, line=line)
+    name, speaker, text, label = (_tidy(cells.get(role, "")) for role in ("conversation", "speaker", "text", "label"))
+    return name, Turn(speaker, text, unicodedata.normalize("NFKC", label).strip().casefold() or None, line=line)
+
+
+def _tidy(cell: str) -> str:
+    """Removes the differences that nobody can see, but that would split a speaker in two or change the tokens."""
+    # Not `str.strip`'s default, which includes U+0085: an ellipsis in files that were once Windows-1252.
+    return unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip(" \t\r\n")

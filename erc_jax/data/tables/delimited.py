@@ -39,7 +39,7 @@ def read_rows(path: Path, lines: Sequence[str], label_column: str) -> Iterator[t
             raise error_at(
                 path,
                 line,
-                f"the row has {len(cells)} fields but the header names {named}; give every row every column, "
+                f"the header has {named} fields but this row has {len(cells)}; give every row every column, "
                 f"and put double quotes around a text that contains {header.delimiter!r} or a line break",
             )
         yield columns.make_row({role: cells[i] for role, i in roles.items() if i < len(cells)}, line)

@@ -29,6 +29,8 @@ def recognises(path: Path, lines: Sequence[str]) -> bool:
 
 def read_rows(path: Path, lines: Sequence[str], label_column: str) -> Iterator[tuple[str, Turn]]:
     """Yields each row's conversation id and turn."""
+    if next(line for line in lines if line.strip()).strip() == "[":
+        raise UserError(f"{path}: this is one JSON array; write JSON Lines, with one whole object on each line")
     shapes = FeatureShapes()
     for number, line in enumerate(lines, 1):
         if not line.strip():
@@ -73,7 +75,7 @@ def _text(key: str, value: object) -> str:
     if value is None:
         return ""
     if not isinstance(value, str):
-        kind = {list: "a list", dict: "an object"}.get(type(value)) or json.dumps(value)
+        kind = "a list" if isinstance(value, list) else "an object" if isinstance(value, dict) else json.dumps(value)
         raise UserError(f"{key!r} must be a string, a number or null, not {kind}")
     if half := _SURROGATE.search(value):
         raise UserError(f"{key!r} holds a lone surrogate, {half[0]!a}: half of a character, such as an emoji")
