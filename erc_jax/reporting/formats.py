@@ -1,0 +1,60 @@
+"""How numbers and users' strings are written on the page."""
+
+import math
+import numbers
+import re
+from typing import TypeGuard
+
+MISSING = "–"
+TEXT_CHARACTERS = 300
+NAME_CHARACTERS = 40
+
+_PERCENTAGES = {
+    "weighted_f1": "Weighted F1",
+    "accuracy": "Accuracy",
+    "macro_f1": "Macro F1",
+    "micro_f1": "Micro F1",
+    "uar": "UAR",
+}
+_TITLES = _PERCENTAGES | {"mae": "MAE", "pearson_r": "Pearson r"}
+# HTML forbids these control characters, and UTF-8 can't encode a lone surrogate.
+_UNWRITABLE = re.compile(r"[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def finite(value: object) -> TypeGuard[float]:
+    return isinstance(value, numbers.Real) and math.isfinite(value)
+
+
+def percent(fraction: float | None) -> str:
+    return f"{100 * fraction:.1f}" if finite(fraction) else MISSING
+
+
+def decimal(value: float | None) -> str:
+    if not finite(value):
+        return MISSING
+    return f"{value:.3f}" if abs(value) < 1e6 else f"{value:.3g}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def is_percentage(metric: str) -> bool:
+    return metric in _PERCENTAGES
+
+
+def metric_title(metric: str) -> str:
+    return _TITLES.get(metric, metric)
+
+
+def metric_value(value: float | None, metric: str) -> str:
+    return percent(value) if is_percentage(metric) else decimal(value)
+
+
+def clip(value: object, limit: int = NAME_CHARACTERS) -> str:
+    text = str(value)
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def writable(page: str) -> str:
+    return _UNWRITABLE.sub("\ufffd", page)
