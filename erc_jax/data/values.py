@@ -31,13 +31,16 @@ class FeatureShapes:
         shapes = {name: f"[{'time, ' * (array.ndim - 1)}{array.shape[-1]}]" for name, array in arrays.items()}
         if self._expected is None:
             self._expected = shapes
-        if shapes != self._expected:
+        if shapes.keys() != self._expected.keys():
             raise UserError(f"the features are {_show(shapes)}, but the first turn's are {_show(self._expected)}")
+        for name, shape in shapes.items():
+            if shape != (expected := self._expected[name]):
+                raise UserError(f"the {name!r} features have shape {shape}, but the first turn's have {expected}")
         return arrays
 
 
 def _show(shapes: Mapping[str, str]) -> str:
-    return " and ".join(f"{name!r} of shape {shape}" for name, shape in shapes.items()) or "absent"
+    return " and ".join(map(repr, shapes)) or "absent"
 
 
 def _finite_array(value: object, ranks: tuple[int, ...]) -> np.ndarray | None:

@@ -1,12 +1,16 @@
 """The plain table, `conversation,speaker,text,label`, as CSV, TSV or JSON Lines."""
 
-from collections.abc import Iterable
+import dataclasses
+import logging
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from erc_jax.data.conversation import Conversation, Turn
 from erc_jax.data.files import read_lines
-from erc_jax.data.tables import delimited, json_lines
+from erc_jax.data.tables import columns, delimited, json_lines
 from erc_jax.errors import UserError
+
+_log = logging.getLogger(__name__)
 
 
 def read_table(path: str | Path, *, labelled: bool = False, label_column: str = "label") -> list[Conversation]:
@@ -14,7 +18,7 @@ def read_table(path: str | Path, *, labelled: bool = False, label_column: str = 
 
     Args:
       path: A CSV, TSV or JSON Lines file. Its content decides which.
-      labelled: Whether at least one turn must have a label or scores.
+      labelled: Whether the file is to train or score on, so that it must hold some target and some input.
       label_column: The column to take labels from, for a table that has several.
 
     Raises:
@@ -30,7 +34,20 @@ def read_table(path: str | Path, *, labelled: bool = False, label_column: str = 
         raise UserError(f"{path}: there is a header but no rows")
     if labelled and not any(turn.label or turn.scores for _, turn in rows):
         raise UserError(f"{path}: no turn has a label; add a column named {label_column!r} and fill it in")
+    if labelled and not any(turn.text or turn.features for _, turn in rows):
+        raise UserError(f"{path}: every text is empty; fill in the text column")
+    _warn_of_lost_context(path, rows)
     return _group(rows)
+
+
+def _warn_of_lost_context(path: Path, rows: Sequence[tuple[str, Turn]]) -> None:
+    """Points out rows that stand alone in a file that looks like conversations, as a misnamed column leaves them."""
+    alone = [turn for name, turn in rows if not name]
+    if alone and (len(alone) < len(rows) or len({turn.speaker for turn in alone}) > 1):
+        _log.warning(
+            "%s: %d of %d rows, from line %d, have no id in a 'conversation' column, so each is read without context.",
+            *(path, len(alone), len(rows), alone[0].line),
+        )
 
 
 def _group(rows: Iterable[tuple[str, Turn]]) -> list[Conversation]:
@@ -38,4 +55,12 @@ def _group(rows: Iterable[tuple[str, Turn]]) -> list[Conversation]:
     for name, turn in rows:
         # The line keeps rows with a blank id apart.
         groups.setdefault((name, 0 if name else turn.line), []).append(turn)
-    return [Conversation(name, tuple(turns)) for (name, _), turns in groups.items()]
+    return [Conversation(name, tuple(_one_spelling(turns))) for (name, _), turns in groups.items()]
+
+
+def _one_spelling(turns: Iterable[Turn]) -> Iterator[Turn]:
+    """Writes each speaker as on their first turn, so that `Agent` and `agent` are not taken for two people."""
+    spellings: dict[str, str] = {}
+    for turn in turns:
+        first = spellings.setdefault(columns.keyword(turn.speaker), turn.speaker)
+        yield turn if first == turn.speaker else dataclasses.replace(turn, speaker=first)

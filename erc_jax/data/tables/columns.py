@@ -50,7 +50,13 @@ def assign_roles(names: Sequence[str], label_column: str, path: Path, line: int)
 def make_row(cells: Mapping[str, str], line: int) -> tuple[str, Turn]:
     """Returns a row's conversation id and its turn, from its cells by role."""
     name, speaker, text, label = (_tidy(cells.get(role, "")) for role in ("conversation", "speaker", "text", "label"))
-    return name, Turn(speaker, text, unicodedata.normalize("NFKC", label).strip().casefold() or None, line=line)
+    return name, Turn(speaker, text, keyword(label) or None, line=line)
+
+
+def keyword(cell: str) -> str:
+    """Returns a label or a speaker without what varies as people type it: case, letter width and a full stop."""
+    folded = unicodedata.normalize("NFKC", cell).strip().casefold()
+    return folded.removesuffix(".") or folded
 
 
 def _tidy(cell: str) -> str:

@@ -28,21 +28,31 @@ def read_rows(path: Path, lines: Sequence[str], label_column: str) -> Iterator[t
     header = _find_header(path, lines, label_column)
     roles = columns.assign_roles(header.names, label_column, path, header.line)
     records = list(quoting.read_records(path, lines, header.line, header.delimiter))[1:]
-    records = [(line, cells) for line, cells in records if any(cell.strip() for cell in cells)]
+    records = [(line, cells) for line, cells in records if _holds_a_turn(cells, lines[line - 1], header)]
     named = max(i for i, name in enumerate(header.names) if name.strip()) + 1
     # Editors and typists leave off a blank label at the end of a row; any other missing cell shifts the rest.
     fewest = max(column for role, column in roles.items() if role != "label") + 1
     # Blank cells past the header are padding if every row has them. On one row, they are a text split in two.
     most = max(len(header.names), min((len(cells) for _, cells in records), default=0))
     for line, cells in records:
+        if len(roles) > 1 and list(map(columns.plain_name, cells)) == list(map(columns.plain_name, header.names)):
+            raise error_at(
+                path, line, "the header again; remove it, and see that joined files share no conversation id"
+            )
         if not fewest <= len(cells) <= most or any(cell.strip() for cell in cells[named:]):
             raise error_at(
                 path,
                 line,
-                f"the header has {named} fields but this row has {len(cells)}; give every row every column, "
-                f"and put double quotes around a text that contains {header.delimiter!r} or a line break",
+                f"the header has {named} fields but the row {lines[line - 1].strip()[:40]!r} has {len(cells)}; "
+                f"give every row every column, and put double quotes around a text that contains "
+                f"{header.delimiter!r} or a line break",
             )
         yield columns.make_row({role: cells[i] for role, i in roles.items() if i < len(cells)}, line)
+
+
+def _holds_a_turn(cells: Sequence[str], written: str, header: _Header) -> bool:
+    """Whether a record is not an empty row. In a table of one column, programs write an empty text as two quotes."""
+    return any(cell.strip() for cell in cells) or (len(header.names) == 1 and written.strip() == '""')
 
 
 def _find_header(path: Path, lines: Sequence[str], label_column: str) -> _Header:

@@ -56,7 +56,9 @@ def _parse(line: str, path: Path, number: int) -> dict[str, Any]:
     except json.JSONDecodeError as error:
         cause = f"not valid JSON ({error.msg}: column {error.pos + 1}); write one whole object on each line"
         raise error_at(path, number, cause) from None
-    except (UserError, RecursionError) as error:
+    except RecursionError:
+        raise error_at(path, number, "not valid JSON (nested too deeply)") from None
+    except UserError as error:
         raise error_at(path, number, str(error)) from None
     if not isinstance(record, dict):
         raise error_at(path, number, 'not a JSON object; write one on each line, such as {"text": "Hello"}')
