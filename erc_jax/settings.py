@@ -1,6 +1,8 @@
-"""Every setting of a run, with its default and its valid range. Configs fill these in; the rest of the code reads them."""
+"""Every setting of a run, with its default and its valid range. Configs fill these in."""
 
-from typing import Annotated, Any, Literal, Self
+import dataclasses
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, get_type_hints
 
 import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -8,6 +10,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from erc_jax.errors import UserError
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
+Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]  # Also names a folder.
 
 
 class Section(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -27,10 +30,10 @@ class DataSettings(Section, frozen=True):
 
 
 class TextSettings(Section, frozen=True):
-    """A pretrained transformer and the view it reads."""
+    """An encoder of text and the view it reads."""
 
-    kind: Literal["transformer"] = "transformer"
-    name: str = "FacebookAI/roberta-base"
+    kind: Literal["transformer", "cnn", "word_mean"] = "transformer"
+    name: str = "FacebookAI/roberta-base"  # A hub name or folder, or for the other kinds also a file of word vectors.
     view: Literal["one_pass", "turns", "history", "tail"] = "one_pass"
     piece_tokens: Annotated[int, Field(ge=4)] = 128  # Longer turns are split, or cut by `history` and `tail`.
     row_tokens: Annotated[int, Field(ge=16)] = 256
@@ -40,7 +43,7 @@ class TextSettings(Section, frozen=True):
     frozen: bool = False
     frozen_embeddings: bool = True
     pretrained: bool = True
-    start_from: str = ""  # The stage whose trained encoder this one starts as.
+    start_from: str = ""  # The stage, or finished workdir, whose trained encoder this one starts as.
 
     @property
     def window(self) -> tuple[int, int]:
@@ -53,7 +56,30 @@ class TextSettings(Section, frozen=True):
             raise ValueError("piece_tokens can't exceed row_tokens")
         if self.window[0] and self.piece_tokens > self.window_tokens:
             raise ValueError("piece_tokens can't exceed window_tokens, or a long turn would hide all context")
+        if self.kind != "transformer" and self.view != "turns":
+            raise ValueError(f"a {self.kind} encoder reads turns alone, so its view must be 'turns'")
+        if self.frozen and not self.start_from and (self.kind == "cnn" or not self.pretrained):
+            raise ValueError("an encoder with random weights can't be frozen; train it, or name one in start_from")
         return self
+
+
+class FeatureSettings(Section, frozen=True):
+    """Vectors that come with the data."""
+
+    kind: Literal["features"] = "features"
+    name: str = "text"  # The modality.
+    time_steps: PositiveInt = 20  # Features with a time axis keep their last steps, and get zeros in front.
+
+
+def _encoder_kind(value: Any) -> str:
+    kind = value.get("kind") if isinstance(value, dict) else getattr(value, "kind", None)
+    return "<features>" if kind == "features" else "<text>"
+
+
+EncoderSettings = Annotated[
+    Annotated[TextSettings, pydantic.Tag("<text>")] | Annotated[FeatureSettings, pydantic.Tag("<features>")],
+    pydantic.Discriminator(_encoder_kind),
+]
 
 
 class PartSettings(pydantic.BaseModel, frozen=True, extra="allow"):
@@ -87,22 +113,31 @@ class Settings(Section, frozen=True):
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     precision: Literal["auto", "float32", "bfloat16"] = "auto"  # Of the transformers' products.
     data: DataSettings = DataSettings()
-    encoder: TextSettings = TextSettings()
-    more_encoders: dict[str, TextSettings] = {}
+    encoder: EncoderSettings = TextSettings()
+    more_encoders: dict[Name, EncoderSettings] = {}
     context: PartSettings = PartSettings(kind="none")
-    objectives: Annotated[dict[str, ObjectiveSettings], Field(min_length=1)] = {
+    objectives: Annotated[dict[Name, ObjectiveSettings], Field(min_length=1)] = {
         "emotion": ObjectiveSettings(kind="cross_entropy")
     }
     train: TrainSettings = TrainSettings()
-    stages: dict[str, dict[str, Any]] = {}  # Earlier stages, in order, each as its differences from this one.
+    stages: dict[Name, dict[str, Any]] = {}  # Earlier stages, in order, each as its differences from this one.
 
     @property
-    def encoders(self) -> dict[str, TextSettings]:
+    def encoders(self) -> dict[str, TextSettings | FeatureSettings]:
         return {"main": self.encoder, **self.more_encoders}
+
+    @property
+    def text_encoders(self) -> dict[str, TextSettings]:
+        return {name: each for name, each in self.encoders.items() if isinstance(each, TextSettings)}
+
+    @property
+    def feature_encoders(self) -> dict[str, FeatureSettings]:
+        return {name: each for name, each in self.encoders.items() if isinstance(each, FeatureSettings)}
 
     def stage(self, name: str) -> "Settings":
         """The settings of an earlier stage. A section given with a `kind` is replaced, and any other is updated."""
-        merged = _merge(self.model_dump() | {"stages": {}}, self.stages[name])
+        own = self.model_dump() | {"stages": {}, "more_encoders": {}}
+        merged = _merge(own, self.stages[name])
         merged["data"] |= {"score_test": False, "example": ""}
         return validate(Settings, merged, f"stages.{name}")
 
@@ -118,8 +153,20 @@ def validate(kind: Any, values: Any, where: str = "") -> Any:
         return pydantic.TypeAdapter(kind).validate_python(values)
     except pydantic.ValidationError as error:
         first = error.errors()[0]
-        key = ".".join(str(part) for part in ("config", where, *first["loc"]) if part != "")
+        parts = map(str, ("config", where, *first["loc"]))
+        key = ".".join(part for part in parts if part and not part.startswith("<"))
         if first["type"] == "extra_forbidden":
             raise UserError(f"unknown key {key}") from None
         given = "" if isinstance(first["input"], dict) else f" is {first['input']!r}"
         raise UserError(f"{key}{given}: {first['msg'].removeprefix('Value error, ')}") from None
+
+
+def part_fields(part: type, given: Mapping[str, Any], where: str) -> dict[str, Any]:
+    """The settable fields of a context model or objective: their defaults, and over them the checked `given`."""
+    hints = get_type_hints(part, include_extras=True)
+    fields: dict[str, Any] = {
+        field.name: (hints[field.name], field.default)
+        for field in dataclasses.fields(part)
+        if field.name not in ("parent", "name") and field.default is not dataclasses.MISSING
+    }
+    return validate(pydantic.create_model(part.__name__, __base__=Section, **fields), given, where).model_dump()

@@ -38,3 +38,9 @@ def round_up(size: int, multiple: int) -> int:
 def power_of_two(size: int) -> int:
     """The least power of two that is at least `size`."""
     return 1 << max(int(size) - 1, 0).bit_length()
+
+
+def ladder(size: int) -> int:
+    """The least of 1, 2, 3, 4, 6, 8, 12, ... that is at least `size`: few shapes to compile, and little padding."""
+    power = power_of_two(size)
+    return power * 3 // 4 if power > 2 and size <= power * 3 // 4 else power

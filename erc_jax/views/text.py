@@ -14,7 +14,7 @@ import numpy as np
 from jaxtyping import Array, Int
 
 from erc_jax.settings import TextSettings
-from erc_jax.views.packing import first_fit, power_of_two
+from erc_jax.views.packing import first_fit, pack, power_of_two
 from erc_jax.views.tokenizer import Tokenizer
 from erc_jax.views.turns import TurnTable
 
@@ -43,7 +43,9 @@ class TextView:
         if settings.view == "history":
             # Tokenising turn by turn gives the ids of the joined text, without its quadratic cost.
             spaces = np.where(np.arange(len(table)) == opens, "", " ")
-            texts = [f"{a}<s{b + 1}> {c.strip()}".rstrip() for a, b, c in zip(spaces, table.speaker, texts, strict=True)]
+            texts = [
+                f"{a}<s{b + 1}> {c.strip()}".rstrip() for a, b, c in zip(spaces, table.speaker, texts, strict=True)
+            ]
         self._ids, bounds = tokenizer.encode(texts)
 
         cuts = settings.view in ("history", "tail")
@@ -86,10 +88,12 @@ class TextView:
         start, stop = self._first_piece[np.array([(span.start, span.stop) for span in spans], int).reshape(-1, 2).T]
         return np.stack([self._before[stop] - self._before[start], stop - start], 1)
 
-    def fits(self, turns: range) -> bool:
+    def tokens(self, turns: range) -> int:
         pieces = self.pieces(turns)
-        tokens = self._before[pieces.stop] - self._before[pieces.start]
-        return tokens <= self.row_tokens and len(pieces) < self.row_slots
+        return int(self._before[pieces.stop] - self._before[pieces.start])
+
+    def fits(self, turns: range) -> bool:
+        return self.tokens(turns) <= self.row_tokens and len(self.pieces(turns)) < self.row_slots
 
     def runs(self, pieces: range) -> Iterator[range]:
         """Cuts consecutive pieces into the longest runs that fit a row."""
@@ -100,13 +104,17 @@ class TextView:
             yield range(start, stop)
             start = stop
 
-    def arrange(self, spans: Sequence[range]) -> list[list[int]]:
-        """Rows of piece numbers for spans of turns, in the order given. A span that overflows a row is cut."""
+    def arrange(self, spans: Sequence[range], tight: bool = False) -> list[list[int]]:
+        """Rows of piece numbers for spans of turns, in the order given or, if `tight`, largest first.
+
+        A span that overflows a row is cut.
+        """
         if not self.window_turns:
             spans = [range(turn, turn + 1) for span in spans for turn in span]
         runs = [run for span in spans for run in self.runs(self.pieces(span))]
         sizes = [(self._before[run.stop] - self._before[run.start], len(run)) for run in runs]
-        return [[piece for item in items for piece in runs[item]] for items in first_fit(sizes, self.capacity)]
+        bins = (pack if tight else first_fit)(np.array(sizes), self.capacity)
+        return [[piece for item in items for piece in runs[item]] for items in bins]
 
     def lay(self, rows: Sequence[Sequence[int]], count: int, cached: bool = False) -> TextRows:
         """Arrays for rows of piece numbers, filled up to `count` with masked rows.

@@ -8,7 +8,11 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from erc_jax.data.conversation import Conversation
-from erc_jax.views.packing import pack
+from erc_jax.errors import UserError
+from erc_jax.views.packing import pack, power_of_two
+
+# Context models attend over a whole conversation, at a cost that is the square of its length.
+MOST_TURNS = 2048
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Turns(NamedTuple):
     label: Int[Array, "lanes steps"]
     scores: Float[Array, "lanes steps scores"]
     scored: Bool[Array, "lanes steps"]
+    party: Bool[Array, "lanes steps parties"]  # The speaker, one-hot, for context models that count parties.
 
 
 class TurnTable:
@@ -43,6 +48,7 @@ class TurnTable:
             numbers: dict[str, int] = {}
             speakers += [numbers.setdefault(turn.speaker, len(numbers)) for turn in conversation.turns]
         self.speaker = np.array(speakers, np.int32)
+        self._usual_parties = min(max(speakers, default=0) + 1, 8)
         classes = {label: i for i, label in enumerate(task.labels)}
         self.label = np.array([classes.get(turn.label or "", -1) for turn in self.turns], np.int32)
         scores = [[(turn.scores or {}).get(name, np.nan) for name in task.scores] for turn in self.turns]
@@ -55,17 +61,30 @@ class TurnTable:
     def whole(self, conversation: int) -> range:
         return range(self.bounds[conversation], self.bounds[conversation + 1])
 
-    def lay(self, grid: Int[np.ndarray, "lanes steps"], scored: np.ndarray) -> Turns:
-        """The table for a grid of turn numbers, with -1 as padding. Of the turns in `scored`, those with targets count."""
+    def lay(self, grid: Int[np.ndarray, "lanes steps"], scored: np.ndarray, counts_parties: bool = False) -> Turns:
+        """The table for a grid of turn numbers, with -1 as padding. Turns in `scored` count if they have targets."""
         real = grid >= 0
+        speaker = np.where(real, self.speaker[grid], 0)
+        parties = power_of_two(max(speaker.max() + 1, self._usual_parties)) if counts_parties else 0
         columns = (
             np.where(real, self.conversation[grid], -1),
-            np.where(real, self.speaker[grid], 0),
+            speaker,
             np.maximum(self.label[grid], 0),
             np.nan_to_num(self.scores[grid]),
             self.has_target[grid] & np.isin(grid, scored),
+            real[..., None] & (speaker[..., None] == np.arange(parties)),
         )
         return Turns._make(columns)
+
+
+def check_lengths(conversations: Sequence[Conversation]) -> None:
+    """Refuses conversations too long for a model that holds each whole."""
+    for each in conversations:
+        if len(each.turns) > MOST_TURNS:
+            raise UserError(
+                f"conversation {each.id!r} has {len(each.turns)} turns, and this context model reads at most "
+                f"{MOST_TURNS}; split it, or use the one-pass model, which has no limit"
+            )
 
 
 def pack_lanes(spans: Sequence[range], steps: int) -> list[list[int]]:

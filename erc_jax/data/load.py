@@ -1,0 +1,60 @@
+"""From the `data` settings to a corpus: a published one, users' files, or both."""
+
+import dataclasses
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from erc_jax.data.conversation import Conversation, Corpus
+from erc_jax.data.corpora import load_corpus
+from erc_jax.data.files import error_at, read_bytes
+from erc_jax.data.splits import hold_out, labels_of, take_fraction
+from erc_jax.data.tables import read_table
+from erc_jax.errors import UserError
+from erc_jax.settings import DataSettings
+
+
+def load_data(settings: DataSettings, seed: int) -> Corpus:
+    """`seed` chooses only the training fraction, so that every seed is judged on the same dev set."""
+    if not settings.corpus and not settings.train:
+        raise UserError("there is nothing to train on; give --config.data.train=FILE")
+    named = {"train": settings.train, "dev": settings.dev, "test": settings.test}
+    files = {split: Path(name).expanduser() for split, name in named.items() if name}
+    splits = {split: read_table(path, labelled=True) for split, path in files.items()}
+    checksums = {f"data.{split}": hashlib.sha256(read_bytes(path)).hexdigest() for split, path in files.items()}
+
+    corpus = load_corpus(settings.corpus, settings.task) if settings.corpus else None
+    if "train" in files:
+        labels = labels_of(splits["train"])
+        scores = () if labels else {name for each in splits["train"] for t in each.turns for name in t.scores or ()}
+        if len(labels) == 1:
+            raise UserError(f"{files['train']}: every label is {labels[0]!r}; training needs at least two emotions")
+        own = Corpus({}, labels, "mae" if scores else "weighted_f1", {}, tuple(sorted(scores)))
+        if corpus and (corpus.scores != own.scores or not set(corpus.labels) <= set(labels)):
+            theirs = ", ".join(corpus.labels + corpus.scores)
+            raise UserError(f"{files['train']} lacks targets of {settings.corpus} ({theirs}); use the custom config")
+        corpus = dataclasses.replace(corpus, labels=labels) if corpus else own
+    assert corpus is not None
+    for split, path in files.items():
+        check_targets(splits[split], path, corpus.labels, corpus.scores)
+
+    splits = {**corpus.splits, **splits}
+    if "dev" not in splits:
+        splits["train"], splits["dev"] = hold_out(splits["train"], settings.dev_fraction, seed=0)
+    splits["train"] = take_fraction(splits["train"], settings.fraction, seed)
+    return dataclasses.replace(corpus, splits=splits, checksums={**corpus.checksums, **checksums})
+
+
+def check_targets(
+    conversations: Sequence[Conversation], path: Path, labels: Sequence[str], scores: Sequence[str]
+) -> None:
+    """Refuses a file that can't be scored against these labels or scores."""
+    turns = [turn for conversation in conversations for turn in conversation.turns]
+    if scores:
+        if not any(set(scores) <= set(turn.scores or ()) for turn in turns):
+            raise UserError(f"{path}: no turn has the scores {', '.join(scores)}")
+    elif unknown := [(turn.line, turn.label) for turn in turns if turn.label and turn.label not in labels]:
+        line, label = min(unknown)
+        raise error_at(path, line, f"unknown label {label!r}; the training data has {', '.join(labels)}")
+    elif not any(turn.label for turn in turns):
+        raise UserError(f"{path}: no turn has a label")

@@ -1,0 +1,78 @@
+"""Brings a pretrained model from a hub name or a folder into a workdir."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub
+import tokenizers
+
+from erc_jax.encoders.stored import store
+from erc_jax.encoders.weights import architecture_of
+from erc_jax.encoders.word_vectors import import_word_vectors
+from erc_jax.errors import UserError
+from erc_jax.files import link
+from erc_jax.settings import TextSettings
+from erc_jax.views.tokenizer import Tokenizer
+
+_TOKENIZER_FILES = ["tokenizer.json", "vocab.*", "merges.txt", "sentencepiece*"]
+_WEIGHT_FILES = "model*.safetensors"
+
+
+def import_encoder(settings: TextSettings, folder: Path) -> None:
+    """Makes `folder` a stored encoder."""
+    name, source = settings.name, Path(settings.name).expanduser()
+    folder.mkdir(parents=True)
+    if source.is_file():
+        if settings.kind == "transformer":
+            raise UserError(f"{name} is a file; a transformer is a hub name or a folder")
+        store(folder, name, settings.kind, import_word_vectors(source, folder), None)
+        return
+    if not source.is_dir():
+        source = _download(name, settings.pretrained)
+    config, tokenizer = _open(source, name)
+    architecture = architecture_of(config, name)
+    if settings.pretrained:
+        if not (files := list(source.glob(_WEIGHT_FILES))):
+            raise UserError(f"{name} has no model.safetensors; save it again with transformers' save_pretrained")
+        for file in files:
+            link(file, folder / file.name)
+    store(folder, name, settings.kind, _plain_tokenizer(tokenizer, architecture.decoder, name), architecture)
+
+
+def _download(name: str, with_weights: bool) -> Path:
+    patterns = ["config.json", "*token*.json", *_TOKENIZER_FILES] + [_WEIGHT_FILES] * with_weights
+    try:
+        return Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns))
+    except Exception as error:  # The hub's errors and its HTTP client's share no other base.
+        cause = str(error).strip().splitlines()[0] if str(error).strip() else type(error).__name__
+        raise UserError(f"the encoder {name!r} is not a path here, and the hub did not give it: {cause}") from None
+
+
+def _open(source: Path, name: str) -> tuple[Any, Any]:
+    import transformers  # Seconds to import, and only a new run needs it.
+
+    for what, patterns in (("config.json", ["config.json"]), ("tokenizer", _TOKENIZER_FILES)):
+        if not any(any(source.glob(pattern)) for pattern in patterns):
+            raise UserError(f"{name} has no {what}; a model's folder is what transformers' save_pretrained writes")
+    try:
+        config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+        return config, transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        raise UserError(f"{name} can't be read as a model: {str(error).strip().splitlines()[0]}") from None
+
+
+def _plain_tokenizer(tokenizer: Any, decoder: bool, name: str) -> Tokenizer:
+    backend = tokenizers.Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+    backend.no_truncation()
+    backend.no_padding()
+    if isinstance(backend.model, tokenizers.models.Unigram):
+        # Its vocabulary holds `</s>` as an ordinary piece, which typed text must not reach.
+        starts = "|".join(f"{re.escape(token[0])}(?={re.escape(token[1:])})" for token in tokenizer.all_special_tokens)
+        split = tokenizers.pre_tokenizers.Split(tokenizers.Regex(starts), "merged_with_previous")
+        backend.pre_tokenizer = tokenizers.pre_tokenizers.Sequence([backend.pre_tokenizer, split])
+    opening = () if decoder else (tokenizer.cls_token_id,)
+    closing = (tokenizer.eos_token_id if decoder else tokenizer.sep_token_id,)
+    if None in (*opening, *closing):
+        raise UserError(f"{name}: the tokenizer names no tokens to open and close a text")
+    return Tokenizer(backend, opening, closing)

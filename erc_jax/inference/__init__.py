@@ -1,0 +1,1 @@
+"""From a workdir and conversations to predictions and scores."""

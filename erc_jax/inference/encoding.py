@@ -1,0 +1,84 @@
+"""Runs an encoder over any number of turns, exactly, in linear time and at one compiled shape."""
+
+import itertools
+from collections.abc import Iterator
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from erc_jax import devices
+from erc_jax.encoders.text import TextEncoder
+from erc_jax.encoders.transformer import Cache
+from erc_jax.model import Encoder
+from erc_jax.settings import TextSettings
+from erc_jax.trees import Tree
+from erc_jax.views.packing import power_of_two, round_up
+from erc_jax.views.text import TextRows, TextView
+from erc_jax.views.tokenizer import Tokenizer
+from erc_jax.views.turns import TurnTable
+
+# A CPU gains nothing from more, and its caches hold this many tokens' activations.
+_TOKENS_AT_ONCE = {"cpu": 512, "accelerator": 16384}
+
+
+@jax.jit(static_argnums=0)
+def encode(module: Encoder, params: Tree, rows: TextRows, cache: list[Cache] | None) -> tuple[Array, list[Cache]]:
+    """The pieces' vectors, and the cache after these rows."""
+    return module.apply({"params": params}, rows, cache)  # type: ignore[return-value]
+
+
+class TurnEncoder:
+    """An encoder with its weights, which gives each turn of a table a vector."""
+
+    def __init__(
+        self, module: Encoder, params: Tree, tokenizer: Tokenizer, settings: TextSettings, batch_rows: int = 0
+    ) -> None:
+        self.module, self.tokenizer, self.settings, self._batch_rows = module, tokenizer, settings, batch_rows
+        if isinstance(module, TextEncoder):
+            # Rounded once here, and not again in every call.
+            dtype = jnp.dtype(module.dtype)
+            params = jax.tree.map_with_path(lambda path, x: x.astype(dtype) if path[-1].key == "kernel" else x, params)
+        self.params = devices.replicate(params)
+
+    def __call__(self, table: TurnTable) -> Float[np.ndarray, "turns width"]:
+        view = TextView(table, self.tokenizer, self.settings)
+        sums, counts = np.zeros((len(table), self.module.width), np.float32), np.zeros((len(table), 1), np.float32)
+        # One call is kept in flight, so that the host lays out rows while the device works.
+        for (turn, vectors), _ in itertools.pairwise(itertools.chain(self._calls(table, view), [(None, None)])):
+            assert turn is not None
+            real = turn >= 0
+            np.add.at(sums, turn[real], np.asarray(vectors)[real])
+            np.add.at(counts, turn[real], 1)
+        return sums / counts
+
+    def _calls(self, table: TurnTable, view: TextView) -> Iterator[tuple[Array, Array]]:
+        size = devices.mesh().size
+        tokens = _TOKENS_AT_ONCE.get(jax.default_backend(), _TOKENS_AT_ONCE["accelerator"])
+        most = self._batch_rows or max(tokens // view.row_tokens, 1) * size
+        conversations = [table.whole(i) for i in range(len(table.bounds) - 1)]
+        cached = bool(view.window_turns) and not all(map(view.fits, conversations))
+        if cached:
+            lanes = _streams(view, conversations, most)
+        else:
+            rows = view.arrange(conversations, tight=True)
+            lanes = [rows[i::most] for i in range(min(most, len(rows)))]
+        count, cache = round_up(min(power_of_two(len(lanes)), most), size), None
+        if cached:
+            assert isinstance(self.module, TextEncoder)
+            cache = devices.shard(self.module.empty_cache(count, view.window_tokens))
+        for call in itertools.zip_longest(*lanes, fillvalue=()):
+            laid = view.lay(call, count, cached)
+            vectors, cache = encode(self.module, self.params, devices.shard(laid), cache)
+            yield laid.turn, vectors
+
+
+def _streams(view: TextView, conversations: list[range], most: int) -> list[list[list[int]]]:
+    """Cuts the table between conversations into lanes of about equal length, each read row after row."""
+    tokens = view.sizes(conversations)[:, 0]
+    count = min(most, int(tokens.sum() // tokens.max()))
+    lane = (np.cumsum(tokens) - tokens / 2) * count // tokens.sum()
+    starts = [conversations[i].start for i in np.flatnonzero(np.diff(lane, prepend=-1))]
+    spans = itertools.starmap(range, itertools.pairwise([*starts, conversations[-1].stop]))
+    return [[list(run) for run in view.runs(view.pieces(span))] for span in spans]

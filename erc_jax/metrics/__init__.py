@@ -1,0 +1,39 @@
+"""Scores of predictions, as fractions. Nothing here imports the rest of the package."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from sklearn import metrics
+
+
+def classification(truth: np.ndarray, probabilities: np.ndarray, unscored: int | None = None) -> dict[str, float]:
+    """Scores class numbers against [turns, classes] probabilities. Micro F1 leaves the class `unscored` out."""
+    guess = probabilities.argmax(-1)
+    counted = [label for label in range(probabilities.shape[-1]) if label != unscored]
+    scores = {
+        "weighted_f1": metrics.f1_score(truth, guess, average="weighted", zero_division=0),
+        "accuracy": metrics.accuracy_score(truth, guess),
+        "macro_f1": metrics.f1_score(truth, guess, average="macro", zero_division=0),
+        "micro_f1": metrics.f1_score(truth, guess, average="micro", labels=counted, zero_division=0),
+        "uar": metrics.recall_score(truth, guess, average="macro", labels=np.unique(truth), zero_division=0),
+        "ece": calibration_error(probabilities.max(-1), guess == truth),
+    }
+    return {name: float(score) for name, score in scores.items()}
+
+
+def calibration_error(confidence: np.ndarray, right: np.ndarray, bins: int = 10) -> float:
+    """The gap between confidence and accuracy in equal-width bins, weighted by their sizes."""
+    chosen = np.minimum((confidence * bins).astype(int), bins - 1)
+    return float(np.abs(np.bincount(chosen, right - confidence.astype(float))).sum() / len(right))
+
+
+def regression(truth: np.ndarray, guess: np.ndarray) -> dict[str, float]:
+    """The mean, over the columns of [turns, scores], of the absolute error and of Pearson's r (0 for a constant)."""
+    pairs = zip(truth.T, guess.T, strict=True)
+    correlations = [np.corrcoef(a, b)[0, 1] if np.ptp(a) and np.ptp(b) else 0.0 for a, b in pairs]
+    return {"mae": float(metrics.mean_absolute_error(truth, guess)), "pearson_r": float(np.mean(correlations))}
+
+
+def merit(scores: Mapping[str, float], select: str) -> float:
+    """What selection on dev maximises. `select` is a score's name, or several joined by `+`."""
+    return sum(-scores[name] if name == "mae" else scores[name] for name in select.split("+"))

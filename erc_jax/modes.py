@@ -1,0 +1,106 @@
+"""What each mode of the command line does. Heavy imports wait until the input has been checked."""
+
+import contextlib
+import json
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, TextIO
+
+import erc_jax
+from erc_jax.data.tables import read_table
+from erc_jax.errors import UserError
+from erc_jax.files import replacing
+
+
+def train(workdir: str, config: str, changes: Mapping[str, str] | None = None) -> None:
+    from erc_jax.config import to_settings
+
+    settings = to_settings(config, changes)
+    example = read_table(settings.data.example) if settings.data.example else []
+    from erc_jax.training import run
+
+    scores = run.train(settings, workdir)
+    print(json.dumps(scores, indent=2), flush=True)
+    if example:
+        from erc_jax.reporting.terminal import show_example
+
+        print(show_example(erc_jax.load(workdir).predict(example), workdir, settings.data.example), file=sys.stderr)
+
+
+def evaluate(workdir: str, input: str = "", **options: Any) -> None:
+    conversations = read_table(input, labelled=True) if input else []
+    from erc_jax.data.load import check_targets
+    from erc_jax.workdir import Workdir
+
+    folder = Workdir(workdir)
+    task = folder.manifest().task
+    scores: dict[str, Any]
+    if input:
+        check_targets(conversations, Path(input), task.labels, task.scores)
+        model = erc_jax.load(workdir, **options)
+        with _naming(input):
+            scores = model.score(conversations)
+    else:
+        splits = {split: folder.held_out(split) for split in folder.scored_splits()}
+        model = erc_jax.load(workdir, **options)
+        scores = {split: model.score(each) for split, each in splits.items()}
+    print(json.dumps(scores, indent=2))
+
+
+def predict(workdir: str, input: str, output: str = "", **options: Any) -> None:
+    conversations = read_table(input)
+    if Path(output).suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet"):
+        raise UserError(f"{output}: predictions are JSON Lines; name the file .jsonl")
+    with _writing(output, workdir, input) as stream:
+        model = erc_jax.load(workdir, **options)
+        with _naming(input):
+            predictions = [turn for each in model.predict(conversations) for turn in each]
+        lines = [turn.line for each in conversations for turn in each.turns]
+        for i in sorted(range(len(lines)), key=lines.__getitem__):
+            stream.write(json.dumps(predictions[i]) + "\n")
+
+
+def report(workdir: str, output: str = "") -> None:
+    from erc_jax.reporting.gather import gather
+    from erc_jax.reporting.report import render
+    from erc_jax.workdir import Workdir
+
+    folder = Workdir(workdir)
+    split = folder.scored_splits()[-1]
+    output = output or str(folder.path / "report.html")
+    with _writing(output, workdir) as stream:
+        conversations = folder.held_out(split)
+        predictions = erc_jax.load(workdir).predict(conversations, attention=True)
+        stream.write(render(gather(folder, split, conversations, predictions)))
+    print(output)
+
+
+@contextlib.contextmanager
+def _naming(file: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{file}, {error}") from None
+
+
+@contextlib.contextmanager
+def _writing(output: str, workdir: str, input: str = "") -> Iterator[TextIO]:
+    """Opens `output` before the work is done, and replaces an old file only when it has succeeded."""
+    from erc_jax.workdir import Workdir
+
+    folder, path = Workdir(workdir), Path(output).expanduser()
+    folder.manifest()
+    if not output:
+        yield sys.stdout
+        return
+    if path.is_dir():
+        raise UserError(f"{output} is a folder; --output names a file")
+    if input and path.exists() and path.samefile(Path(input).expanduser()):
+        raise UserError(f"{output} is the input; choose another --output")
+    if folder.owns(path):
+        raise UserError(f"{output} is part of the workdir; choose another --output")
+    # A pipe or a device is written in place.
+    place = contextlib.nullcontext(path) if path.exists() and not path.is_file() else replacing(path)
+    with place as draft, draft.open("w", encoding="utf-8") as stream:
+        yield stream

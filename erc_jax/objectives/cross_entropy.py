@@ -1,0 +1,39 @@
+"""One emotion a turn, by softmax."""
+
+from typing import Literal
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float
+
+from erc_jax.errors import UserError
+from erc_jax.layers import Dense, dropout
+from erc_jax.objectives.base import Objective
+from erc_jax.settings import Rate
+from erc_jax.views.turns import Turns
+
+
+class CrossEntropy(Objective):
+    """A linear head. With `inverse_frequency`, a turn weighs 1 / its class's share of the training turns."""
+
+    class_weights: Literal["none", "inverse_frequency"] = "none"
+    dropout: Rate = 0.0
+
+    @nn.compact
+    def logits(self, vectors: Float[Array, "lanes steps width"]) -> Float[Array, "lanes steps labels"]:
+        if not self.task.labels:
+            raise UserError("cross_entropy needs labels, but the data has only scores; use the regression objective")
+        return Dense(len(self.task.labels), "float32", name="head")(dropout(self, vectors, self.dropout))
+
+    def loss(self, vectors: Array, turns: Turns) -> tuple[Array, Array]:
+        losses = optax.softmax_cross_entropy_with_integer_labels(self.logits(vectors), turns.label)
+        weights = turns.scored.astype(jnp.float32)
+        if self.class_weights == "inverse_frequency":
+            counts = jnp.maximum(jnp.array(self.task.label_counts), 1)
+            weights *= (counts.sum() / counts)[turns.label]
+        return (weights * losses).sum(), weights.sum()
+
+    def read_out(self, vectors: Array, turns: Turns) -> dict[str, Array]:
+        return {"probabilities": jax.nn.softmax(self.logits(vectors))}

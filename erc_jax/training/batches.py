@@ -1,0 +1,145 @@
+"""The arrays of each training step, as a function of its number, so that a resumed run is the same run."""
+
+import functools
+import itertools
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from erc_jax.context import Context
+from erc_jax.errors import UserError
+from erc_jax.settings import TrainSettings
+from erc_jax.training.plan import Spans, plan_epoch
+from erc_jax.views.batch import Batch
+from erc_jax.views.packing import ladder, power_of_two, round_up
+from erc_jax.views.text import TextView
+from erc_jax.views.turns import TurnTable, pack_lanes, to_grid
+
+# The backward pass keeps about a megabyte a token for a base-sized transformer.
+MOST_TOKENS = 16384
+
+
+class _Layout(NamedTuple):
+    rows: dict[str, list[list[int]]]  # Piece numbers.
+    lanes: list[list[int]]  # Turn numbers.
+    scored: list[int]
+
+
+class Batches:
+    """Steps of `settings.accumulate` batches each, in a few shapes, with every leading axis a multiple of `devices`."""
+
+    def __init__(
+        self,
+        table: TurnTable,
+        views: Mapping[str, TextView],
+        context: Context,
+        settings: TrainSettings,
+        seed: int,
+        devices: int,
+    ) -> None:
+        if settings.batch_unit == "rows" and not views:
+            raise UserError("no text encoder is trained, so train.batch_unit must be turns or conversations, not rows")
+        self.table, self._views, self._context = table, views, context
+        self._settings, self._seed, self._devices = settings, seed, devices
+        self._whole = context.scope == "conversation"
+        self._plan = functools.lru_cache(1)(self._make_plan)
+        self._check_sizes()
+        self.epoch_ends: list[int] = []
+        for epoch in range(settings.epochs):
+            self.epoch_ends.append(sum(self.epoch_ends[-1:]) + -(-len(self._plan(epoch)) // settings.accumulate))
+            if 0 < settings.max_steps <= self.epoch_ends[-1]:
+                break
+        self.steps = min(self.epoch_ends[-1], settings.max_steps or self.epoch_ends[-1])
+
+        # Smaller batches are padded to the usual shape, and only larger ones get shapes of their own.
+        self._usual_steps = round_up(int(np.quantile(np.diff(table.bounds), 0.99)), 8) if self._whole else 32
+        sample = [self._layout(spans) for spans in self._plan(0)[:512]]
+        self._usual_lanes = max(len(layout.lanes) for layout in sample)
+        self._usual_rows = {name: int(np.median([len(each.rows[name]) for each in sample])) for name in views}
+        if settings.batch_unit == "rows":
+            self._usual_rows[next(iter(views))] = settings.batch_size
+
+    def epochs_done(self, steps: int) -> float:
+        return float(np.interp(steps, [0, *self.epoch_ends], np.arange(len(self.epoch_ends) + 1)))
+
+    def batch(self, step: int, vectors: Mapping[str, np.ndarray]) -> Batch:
+        """A step's batches along a new first axis. `vectors` has a vector a turn from each encoder not trained."""
+        epoch, count = int(np.searchsorted(self.epoch_ends, step, "right")), self._settings.accumulate
+        first = (step - [0, *self.epoch_ends][epoch]) * count
+        layouts = [self._layout(spans) for spans in self._plan(epoch)[first : first + count]]
+        layouts += [self._layout([])] * (count - len(layouts))
+
+        def size(needed: int, usual: int) -> int:
+            return round_up(usual if needed <= usual else ladder(needed), self._devices)
+
+        rows = {name: size(max(len(each.rows[name]) for each in layouts), n) for name, n in self._usual_rows.items()}
+        lanes = size(max(len(each.lanes) for each in layouts), self._usual_lanes)
+        steps = self._steps(max(len(lane) for each in layouts for lane in each.lanes))
+        batches = [self._lay(each, rows, (lanes, steps), vectors) for each in layouts]
+        # Only the number of parties can differ between the batches.
+        parties = max(each.turns.party.shape[-1] for each in batches)
+        for i, each in enumerate(batches):
+            party = np.pad(each.turns.party, ((0, 0), (0, 0), (0, parties - each.turns.party.shape[-1])))
+            batches[i] = each._replace(turns=each.turns._replace(party=party))  # type: ignore[arg-type]
+        return jax.tree.map(lambda *arrays: np.stack(arrays), *batches)
+
+    def _make_plan(self, epoch: int) -> list[Spans]:
+        generator = np.random.default_rng([self._seed, epoch])
+        return plan_epoch(self.table, next(iter(self._views.values()), None), self._whole, self._settings, generator)
+
+    def _steps(self, longest: int) -> int:
+        return self._usual_steps if longest <= self._usual_steps else power_of_two(longest)
+
+    def _layout(self, scored: Spans) -> _Layout:
+        turns = [turn for span in scored for turn in span]
+        if self._whole:
+            seen = self._seen(scored)
+            lanes = pack_lanes(seen, self._steps(max(map(len, seen), default=0)))
+        else:
+            seen, lanes = scored, [turns[i : i + self._usual_steps] for i in range(0, len(turns), self._usual_steps)]
+        rows = {}
+        for name, view in self._views.items():
+            spans = scored if name in getattr(self._context, "local_inputs", ()) and not view.window_turns else seen
+            rows[name] = view.arrange(spans, tight=self._whole)
+        return _Layout(rows, lanes, turns)
+
+    def _seen(self, scored: Spans) -> Spans:
+        """The turns that the context model reads to score these."""
+        seen: dict[int, range] = {}
+        for span in sorted(scored, key=lambda span: span.stop):
+            whole = self.table.whole(self.table.conversation[span.start])
+            seen[whole.start] = whole if self._context.reads_later_turns else range(whole.start, span.stop)
+        return list(seen.values())
+
+    def _lay(
+        self, layout: _Layout, counts: Mapping[str, int], shape: tuple[int, int], vectors: Mapping[str, np.ndarray]
+    ) -> Batch:
+        grid = to_grid(layout.lanes, shape)
+        cells = grid.ravel()
+        order, rows = np.argsort(cells), {}
+        for name, view in self._views.items():
+            laid = view.lay(layout.rows[name], counts[name])
+            cell = np.where(laid.turn >= 0, order[np.searchsorted(cells, laid.turn, sorter=order)], -1)
+            rows[name] = laid._replace(turn=cell.astype(np.int32))  # type: ignore[arg-type]
+        turns = self.table.lay(grid, np.array(layout.scored, int), self._context.counts_parties)
+        return Batch(rows, {name: each[grid] for name, each in vectors.items()}, turns)  # type: ignore[misc]
+
+    def _check_sizes(self) -> None:
+        """Refuses a turn, or a conversation that must be encoded whole, whose activations would not fit in memory."""
+        for name, view in self._views.items():
+            by_turn = self._settings.batch_unit == "turns" and name in getattr(self._context, "local_inputs", ())
+            together = self._settings.batch_unit == "conversations" or (self._whole and not by_turn)
+            bounds = self.table.bounds if together else range(len(self.table) + 1)
+            tokens = view.sizes(list(itertools.starmap(range, itertools.pairwise(bounds))))[:, 0]
+            if tokens.max() > MOST_TOKENS:
+                turn = self.table.turns[bounds[int(tokens.argmax())]]
+                place = f"at line {turn.line} of data.train" if turn.line else f"that begins {turn.text[:30]!r}"
+                cure = (
+                    "freeze the encoder, or set train.batch_unit=turns" if together else "split it into several turns"
+                )
+                raise UserError(
+                    f"the {'conversation' if together else 'turn'} {place} is {tokens.max()} tokens to the {name} "
+                    f"encoder, and training takes at most {MOST_TOKENS} at once; {cure}"
+                )

@@ -1,0 +1,87 @@
+"""The training loop: steps, evaluation on dev, and checkpoints."""
+
+import contextlib
+import logging
+import math
+import sys
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+import tensorboardX
+from tqdm import tqdm
+
+from erc_jax import devices, metrics, trees
+from erc_jax.data.conversation import Conversation
+from erc_jax.errors import UserError
+from erc_jax.training.step import State
+from erc_jax.training.trainer import Trainer
+from erc_jax.workdir import Workdir
+
+_log = logging.getLogger(__name__)
+
+
+def fit(trainer: Trainer, dev: Sequence[Conversation], workdir: Workdir) -> None:
+    """Trains from the latest checkpoint to the last step, and leaves in `best` the parameters that dev prefers."""
+    batches, every = trainer.batches, trainer.settings.train.checkpoint_every
+    if any(entry["step"] == batches.steps for entry in workdir.history()):
+        return
+    trainer.describe()
+    if saved := workdir.steps("checkpoints"):
+        _log.info("Resuming from step %s.", saved[-1].name)
+        state = devices.replicate(trees.restore(saved[-1], trainer.state_shapes()))
+    else:
+        state = trainer.initial_state()
+    first, ends = int(state.step), {*batches.epoch_ends, batches.steps}
+    # Off a terminal every redraw is a line in somebody's log.
+    bar = tqdm(total=batches.steps, initial=first, unit="step", mininterval=0.5 if sys.stderr.isatty() else 30)
+    writer = tensorboardX.SummaryWriter(str(workdir.path / "tensorboard"), purge_step=first + 1)
+    pending: list[tuple[int, jax.Array]] = []
+    with bar, contextlib.closing(writer):
+        for step in range(first + 1, batches.steps + 1):
+            state, loss = trainer.step(state, step - 1)
+            pending.append((step, loss))
+            pause = step in ends or step % every == 0
+            # A loss is read one step late, so that the host lays out the next batch while the device works.
+            while len(pending) > (0 if pause else 1):
+                number, loss = pending.pop(0)
+                if not math.isfinite(value := float(loss)):
+                    raise _diverged("loss is", number, workdir)
+                writer.add_scalar("train/loss", value, number)
+                bar.set_postfix(loss=f"{value:.3f}", refresh=False)
+                bar.update()
+            if pause and not all(np.isfinite(leaf).all() for leaf in map(np.asarray, jax.tree.leaves(state.params))):
+                raise _diverged("weights are", step, workdir)
+            if step in ends:
+                for name, score in _evaluate(trainer, state, dev, workdir).items():
+                    writer.add_scalar(f"dev/{name}", score, step)
+                state = state._replace(loss_sum=devices.replicate(np.float32(0)))
+            if step % every == 0 and step < batches.steps:
+                trees.save(workdir.path / "checkpoints" / str(step), state)
+                workdir.keep_only("checkpoints", step)
+
+
+def _diverged(what: str, step: int, workdir: Workdir) -> UserError:
+    saved = workdir.steps("checkpoints") or workdir.steps("best")
+    kept = f"{saved[-1]} is kept; use a new workdir and " if saved else ""
+    return UserError(f"the {what} not finite at step {step}; {kept}lower train.learning_rate")
+
+
+def _evaluate(trainer: Trainer, state: State, dev: Sequence[Conversation], workdir: Workdir) -> dict[str, float]:
+    step, history, select = int(state.step), workdir.history(), trainer.manifest.select
+    if done := [entry for entry in history if entry["step"] == step]:  # Before the run was interrupted.
+        return done[0]["dev"]
+    scores = trainer.predictor(state.params).score(dev)
+    best = all(metrics.merit(scores, select) > metrics.merit(entry["dev"], select) for entry in history)
+    loss = float(state.loss_sum) / (step - (history[-1]["step"] if history else 0))
+    epoch = trainer.batches.epochs_done(step)
+    # In this order, an interruption at any point leaves the history naming a checkpoint that exists.
+    if best:
+        trees.save(workdir.path / "best" / str(step), state.params)
+    workdir.write_history([*history, {"step": step, "epoch": epoch, "loss": loss, "dev": scores, "best": best}])
+    if best:
+        workdir.keep_only("best", step)
+    shown = ", ".join(f"{name} {scores[name]:.4f}" for name in select.split("+"))
+    with tqdm.external_write_mode(sys.stderr):
+        _log.info("Epoch %.4g: loss %.4f, dev %s%s", epoch, loss, shown, " (best so far)" if best else "")
+    return scores

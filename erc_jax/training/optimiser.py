@@ -1,0 +1,49 @@
+"""The optimiser and its schedule."""
+
+import functools
+
+import jax
+import optax
+from flax.traverse_util import path_aware_map
+
+from erc_jax.settings import TrainSettings
+from erc_jax.trees import Tree
+
+
+def schedule(settings: TrainSettings, steps: int) -> optax.Schedule:
+    """The share of the peak rate at each step. No step has a rate of zero."""
+    rising = int(settings.warmup * steps)
+    after = optax.linear_schedule(1.0, 0.0 if settings.schedule == "linear" else 1.0, steps - rising)
+    return (
+        optax.join_schedules([optax.linear_schedule(1 / (rising + 1), 1.0, rising), after], [rising])
+        if rising
+        else after
+    )
+
+
+def _group(path: tuple[str, ...], _: object) -> str:
+    return "bias" if path[-1] == "turn_bias" else "transformer" if "transformer" in path else "head"
+
+
+def _matrices(params: Tree) -> Tree:
+    return jax.tree.map(lambda x: x.ndim > 1, params)
+
+
+def build_optimiser(settings: TrainSettings, steps: int) -> optax.GradientTransformation:
+    share = schedule(settings, steps)
+
+    def adam(rate: float, decay: float) -> optax.GradientTransformation:
+        def scheduled(step: jax.Array) -> jax.Array:
+            return rate * jax.numpy.asarray(share(step))
+
+        if settings.optimizer == "adam":
+            return optax.chain(optax.add_decayed_weights(decay), optax.adam(scheduled))
+        return optax.adamw(scheduled, weight_decay=decay, mask=_matrices)
+
+    groups = {
+        "transformer": adam(settings.learning_rate, settings.weight_decay),
+        "head": adam(settings.learning_rate * settings.head_rate_factor, settings.weight_decay),
+        "bias": adam(settings.bias_learning_rate, 0.0),
+    }
+    clip = optax.clip_by_global_norm(settings.clip_norm) if settings.clip_norm else optax.identity()
+    return optax.chain(clip, optax.partition(groups, functools.partial(path_aware_map, _group)))

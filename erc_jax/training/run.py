@@ -1,0 +1,133 @@
+"""A whole run: check everything, train the stages in order, and score the model that dev chose."""
+
+import dataclasses
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from erc_jax.data.conversation import Corpus
+from erc_jax.data.load import load_data
+from erc_jax.encoders.pretrained import import_encoder
+from erc_jax.encoders.stored import StoredEncoder
+from erc_jax.errors import UserError
+from erc_jax.files import replacing
+from erc_jax.inference.predictor import load
+from erc_jax.manifest import Manifest
+from erc_jax.model import build_context, complete
+from erc_jax.settings import Settings, TextSettings
+from erc_jax.training.loop import fit
+from erc_jax.training.trainer import Trainer
+from erc_jax.views.features import stack_features
+from erc_jax.views.turns import Task, TurnTable, check_lengths
+from erc_jax.workdir import Workdir
+
+
+@dataclasses.dataclass
+class _Stage:
+    workdir: Workdir
+    corpus: Corpus
+    trainer: Trainer
+    sources: dict[str, Workdir]  # The runs that encoders start from, until they are copied into the workdir.
+
+
+def train(settings: Settings, path: str | Path) -> dict[str, dict[str, float]]:
+    """Trains or resumes, and returns the scores in `metrics.json`."""
+    workdir = Workdir(path)
+    with workdir.locked():
+        workdir.check_ours()
+        fresh = not workdir.has_progress
+        try:
+            stages = _prepare(settings, workdir)
+        except BaseException:
+            if fresh:
+                workdir.clear()
+            raise
+        while stages:
+            _finish(stages.pop(0))
+        return workdir.metrics()
+
+
+def _prepare(settings: Settings, workdir: Workdir) -> list[_Stage]:
+    """The stages to run, the last being `settings` itself. None has begun, so any mistake costs no compute."""
+    settings = complete(settings)
+    corpus = load_data(settings.data, settings.seed)
+    manifest = _describe(settings, corpus)
+    if workdir.has_progress:
+        saved = workdir.manifest()
+        if differences := saved.differences(manifest):
+            raise UserError(f"{workdir} holds another run: {'; '.join(differences)}. Choose a new --workdir")
+        manifest = manifest.model_copy(update={"versions": saved.versions})
+    else:
+        workdir.clear()
+    workdir.write_manifest(manifest)
+
+    stages, stored, sources = [], {}, {}
+    for name, each in settings.text_encoders.items():
+        folder = workdir.encoder(name)
+        if not folder.exists() and each.start_from:
+            own = each.start_from in settings.stages
+            source = sources[name] = workdir.stage(each.start_from) if own else Workdir(each.start_from)
+            if own and all(stage.workdir.path != source.path for stage in stages):
+                stages += _prepare(settings.stage(each.start_from), source)
+            _check_source(each, source, finished=not own)
+            folder = source.encoder("main")
+        elif not folder.exists():
+            with replacing(folder) as draft:
+                import_encoder(each, draft)
+        stored[name] = StoredEncoder(folder)
+    return [*stages, _Stage(workdir, corpus, Trainer(manifest, stored, corpus.splits["train"]), sources)]
+
+
+def _describe(settings: Settings, corpus: Corpus) -> Manifest:
+    context, task = build_context(settings), Task(corpus.labels, scores=corpus.scores)
+    tables = {split: TurnTable(conversations, task) for split, conversations in corpus.splits.items()}
+    labels = tables["train"].label
+    counts = np.bincount(labels[labels >= 0], minlength=len(task.labels))
+    shapes = {name: stack_features(tables["train"], each).shape[1:] for name, each in settings.feature_encoders.items()}
+    for split, table in tables.items():
+        try:
+            if context.scope == "conversation":
+                check_lengths(corpus.splits[split])
+            for name, each in settings.feature_encoders.items():
+                stack_features(table, each, shapes[name])
+        except UserError as error:
+            raise UserError(f"{getattr(settings.data, split) or settings.data.corpus or split}, {error}") from None
+    return Manifest(
+        settings=settings,
+        task=dataclasses.replace(task, label_counts=tuple(counts.tolist())),
+        select=corpus.select,
+        unscored_label=corpus.unscored_label,
+        reads_later_turns=context.reads_later_turns,
+        feature_shapes=shapes,
+        checksums=dict(corpus.checksums),
+    )
+
+
+def _check_source(settings: TextSettings, source: Workdir, finished: bool) -> None:
+    theirs = source.manifest().settings.encoder
+    if finished and not source.metrics():
+        raise UserError(f"start_from names {source}, whose training has not finished")
+    if (theirs.kind, theirs.name) != (settings.kind, settings.name):
+        raise UserError(
+            f"start_from names {source}, whose encoder is the {theirs.kind} {theirs.name}, "
+            f"not the {settings.kind} {settings.name}"
+        )
+
+
+def _finish(stage: _Stage) -> None:
+    workdir, trainer, splits = stage.workdir, stage.trainer, stage.corpus.splits
+    for name, source in stage.sources.items():
+        with replacing(workdir.encoder(name)) as draft:
+            trainer.stored[name].copy_tuned(source.best(), draft)
+        trainer.stored[name] = StoredEncoder(workdir.encoder(name))
+    fit(trainer, splits["dev"], workdir)
+    scores = workdir.metrics()
+    wanted = ["dev", "test"] if trainer.settings.data.score_test else ["dev"]
+    if unscored := [split for split in wanted if split in splits and split not in scores]:
+        predictor = load(workdir.path, known=trainer.frozen)
+        for split in unscored:
+            workdir.write_held_out(split, splits[split])
+            scores[split] = predictor.score(splits[split])
+        workdir.write_metrics(scores)
+    shutil.rmtree(workdir.path / "checkpoints", ignore_errors=True)

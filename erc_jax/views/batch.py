@@ -1,0 +1,16 @@
+"""What a model is given in training."""
+
+from typing import NamedTuple
+
+from jaxtyping import Array, Float
+
+from erc_jax.views.text import TextRows
+from erc_jax.views.turns import Turns
+
+
+class Batch(NamedTuple):
+    """Rows for the encoders that are trained and vectors from the others, by name, and the turns they belong to."""
+
+    rows: dict[str, TextRows]  # Here `turn` counts the cells of the grid of `turns`, lane by lane.
+    vectors: dict[str, Float[Array, "lanes steps *time width"]]
+    turns: Turns

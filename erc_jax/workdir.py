@@ -1,0 +1,144 @@
+"""A run's folder. docs/workdir.md describes its files."""
+
+import contextlib
+import dataclasses
+import json
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+
+from erc_jax.data.conversation import Conversation, Turn
+from erc_jax.errors import UserError
+from erc_jax.files import replacing, write_json
+from erc_jax.manifest import FORMAT, Manifest
+
+_OURS = ("encoders", "checkpoints", "best", "held_out", "stages", "tensorboard", "history.json", "metrics.json")
+
+
+class Workdir:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Makes the folder and keeps other runs out of it. A folder made here and left empty is removed."""
+        if self.path.exists() and not self.path.is_dir():
+            raise UserError(f"{self} is a file; a workdir is a folder")
+        made = not self.path.exists()
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = filelock.FileLock(self.path / ".lock")
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            raise UserError(f"{self} is in use by another run") from None
+        try:
+            yield
+        finally:
+            if made and [each.name for each in self.path.iterdir()] == [".lock"]:
+                shutil.rmtree(self.path)
+            lock.release()
+
+    @property
+    def has_progress(self) -> bool:
+        """Whether there are trained weights to lose."""
+        stages = map(Workdir, self.path.glob("stages/*"))
+        return bool(self.steps("checkpoints") or self.steps("best")) or any(each.has_progress for each in stages)
+
+    def check_ours(self) -> None:
+        """Refuses a folder where a run would write over someone else's files."""
+        if (self.path / "manifest.json").exists():
+            self.manifest()
+        elif taken := [name for name in _OURS if (self.path / name).exists()]:
+            raise UserError(f"{self} is not a workdir, and already has {taken[0]}; choose another --workdir")
+
+    def owns(self, path: Path) -> bool:
+        return any(path.resolve().is_relative_to(self.path.resolve() / name) for name in (*_OURS, "manifest.json"))
+
+    def clear(self) -> None:
+        for path in (self.path / name for name in (*_OURS, "manifest.json")):
+            if path.is_dir():
+                shutil.rmtree(path)
+            path.unlink(missing_ok=True)
+
+    def manifest(self) -> Manifest:
+        if not (self.path / "manifest.json").is_file():
+            cause = "is not a workdir: it has no manifest.json" if self.path.exists() else "does not exist"
+            raise UserError(f"{self} {cause}; train into it first with --config")
+        values = self._read("manifest.json")
+        try:
+            if values["format"] <= FORMAT:
+                return Manifest.model_validate(values)
+        except (KeyError, TypeError, ValueError):
+            raise UserError(f"{self.path / 'manifest.json'} is damaged, or another program's") from None
+        raise UserError(f"{self} has format {values['format']}, and this erc_jax reads up to {FORMAT}; upgrade it")
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        write_json(self.path / "manifest.json", manifest.model_dump(mode="json"))
+
+    def stage(self, name: str) -> "Workdir":
+        return Workdir(self.path / "stages" / name)
+
+    def encoder(self, name: str) -> Path:
+        return self.path / "encoders" / name
+
+    def steps(self, kind: str) -> list[Path]:
+        """The whole checkpoints under `checkpoints` or `best`, oldest first."""
+        whole = (path for path in self.path.glob(f"{kind}/*") if path.name.isdigit())
+        return sorted(whole, key=lambda path: int(path.name))
+
+    def keep_only(self, kind: str, step: int) -> None:
+        for path in self.path.glob(f"{kind}/*"):
+            if path.name != str(step):
+                shutil.rmtree(path)
+
+    def best(self) -> Path:
+        """The checkpoint that dev has chosen so far."""
+        if not (chosen := [entry["step"] for entry in self.history() if entry["best"]]):
+            raise UserError(f"{self} has no trained model yet; run the training command again to go on")
+        return self.path / "best" / str(chosen[-1])
+
+    def history(self) -> list[dict[str, Any]]:
+        """An entry for each evaluation on dev. `best` marks those that beat all before them."""
+        return self._read("history.json") if (self.path / "history.json").exists() else []
+
+    def write_history(self, history: Sequence[dict[str, Any]]) -> None:
+        write_json(self.path / "history.json", history)
+
+    def metrics(self) -> dict[str, dict[str, float]]:
+        """The final scores by split. Empty until training has finished."""
+        return self._read("metrics.json") if (self.path / "metrics.json").exists() else {}
+
+    def scored_splits(self) -> list[str]:
+        self.manifest()
+        if not (scores := self.metrics()):
+            raise UserError(f"{self} has not finished training; run the training command again to go on")
+        return list(scores)
+
+    def write_metrics(self, metrics: dict[str, dict[str, float]]) -> None:
+        write_json(self.path / "metrics.json", metrics)
+
+    def held_out(self, split: str) -> list[Conversation]:
+        """The dev or test conversations that the run was scored on."""
+        return [
+            Conversation(each["id"], tuple(Turn(**turn) for turn in each["turns"]))
+            for each in self._read(f"held_out/{split}.json")
+        ]
+
+    def write_held_out(self, split: str, conversations: Sequence[Conversation]) -> None:
+        with replacing(self.path / "held_out" / f"{split}.json") as draft:
+            draft.write_text(json.dumps(list(map(dataclasses.asdict, conversations)), default=np.ndarray.tolist))
+
+    def _read(self, name: str) -> Any:
+        try:
+            return json.loads((self.path / name).read_bytes())
+        except FileNotFoundError:
+            raise UserError(f"{self.path / name} is missing") from None
+        except ValueError as error:
+            raise UserError(f"{self.path / name} is damaged: {error}") from None
