@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 from erc_jax.errors import UserError
 from erc_jax.views.turns import Turns
 
-Scope = Literal["turn", "conversation"]
+Reach = Literal["turn", "conversation"]
 Vectors = dict[str, Float[Array, "lanes steps *time width"]]  # By encoder name. `main` is always there.
 
 
@@ -28,9 +28,14 @@ class Context(nn.Module):
         return False
 
     @property
-    def scope(self) -> Scope:
+    def reach(self) -> Reach:
         """`turn` if nothing is mixed across turns, so that a batch need not hold whole conversations."""
         return "conversation"
+
+    @property
+    def local_inputs(self) -> tuple[str, ...]:
+        """Encoders whose vector of a turn affects no other turn, and so need encode only the turns that are scored."""
+        return ()
 
     @property
     def counts_parties(self) -> bool:

@@ -1,6 +1,6 @@
 """No context model."""
 
-from erc_jax.context.base import Context, Mixed, Scope, Vectors, concatenated
+from erc_jax.context.base import Context, Mixed, Reach, Vectors, concatenated
 from erc_jax.views.turns import Turns
 
 
@@ -8,7 +8,7 @@ class NoContext(Context):
     """Each turn's vectors, end to end."""
 
     @property
-    def scope(self) -> Scope:
+    def reach(self) -> Reach:
         return "turn"
 
     def __call__(self, vectors: Vectors, turns: Turns) -> Mixed:
