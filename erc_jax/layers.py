@@ -25,17 +25,21 @@ def product_dtype(precision: str) -> str:
     return "bfloat16" if fast else "float32"
 
 
-def _product(a: Array, b: Array, dtype: str) -> Array:
+def _product(a: Array, b: Array, dtype: str, b_axis: int = -2) -> Array:
+    """Contracts the last axis of `a` with an axis of `b`."""
+    batch = tuple(range(a.ndim - 2))
+    axes = (((a.ndim - 1,), (b.ndim + b_axis,)), (batch, batch))
+
     def exact(a: Array, b: Array) -> Array:
-        return jnp.matmul(a.astype(jnp.float32), b.astype(jnp.float32), precision="highest")
+        return jax.lax.dot_general(a.astype(jnp.float32), b.astype(jnp.float32), axes, precision="highest")
 
     def rounded(a: Array, b: Array) -> Array:
-        return jnp.matmul(a.astype(dtype), b.astype(dtype), preferred_element_type=jnp.float32)
+        return jax.lax.dot_general(a.astype(dtype), b.astype(dtype), axes, preferred_element_type=jnp.float32)
 
     if dtype == "float32":
         return exact(a, b)
     # On a CPU, attention's small batched products gain nothing from bfloat16, and jax 0.10 can't run some of them.
-    return jax.lax.platform_dependent(a, b, cpu=exact if a.ndim > 2 else rounded, default=rounded)
+    return jax.lax.platform_dependent(a, b, cpu=exact, default=rounded) if batch else rounded(a, b)
 
 
 def _transposed(x: Array) -> Array:
@@ -55,6 +59,8 @@ def matmul(a: Float[Array, "*batch m k"], b: Float[Array, "*batch k n"], dtype: 
 
 
 def _matmul_forward(a: Array, b: Array, dtype: str) -> tuple[Array, tuple[Array, Array]]:
+    if a.ndim == 2:
+        a, b = a.astype(dtype), b.astype(dtype)
     return _product(a, b, dtype), (a, b)
 
 
@@ -65,7 +71,7 @@ def _matmul_backward(dtype: str, saved: tuple[Array, Array], g: Array) -> tuple[
         b_gradient = _transposed(_product(_transposed(g), a, dtype))
     else:
         b_gradient = _product(_transposed(a), g, dtype)
-    return _product(g, b.mT, dtype), b_gradient
+    return _product(g, b, dtype, b_axis=-1), b_gradient
 
 
 matmul.defvjp(_matmul_forward, _matmul_backward)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from erc_jax import modes
+from erc_jax.allocator import keep_freed_memory
 from erc_jax.errors import UserError
 
 _EXAMPLES = """examples:
@@ -82,6 +83,7 @@ def main(argv: Sequence[str]) -> int:
 
 
 def run() -> NoReturn:
+    keep_freed_memory()
     log = logging.getLogger("erc_jax")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
