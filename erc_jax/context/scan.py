@@ -51,7 +51,7 @@ def _transposed(layer: Layer) -> Layer:
 
 affine.defvjp(
     lambda layer, x: (affine(layer, x), (layer, x)),
-    lambda saved, g: (_layer_gradient(*saved, g), affine(_transposed(saved[0]), g)),
+    lambda saved, g: (_layer_gradient(saved[0], saved[1], g), affine(_transposed(saved[0]), g)),
 )
 
 
@@ -150,6 +150,7 @@ def _backward(step: Step, saved: tuple, history_gradient: Arrays) -> tuple:
         return (d_last, d_history, _write(d_slices, d_slice, t)), None
 
     steps = next(iter(fixed.values())).shape[2]
+    # A step's results are dead once it has read them, so their gradients take their place.
     start = _read(history_gradient, jnp.int32(steps)), history_gradient, (jax.tree.map(jnp.zeros_like, inputs), results)
     (_, _, (d_inputs, d_results)), _ = jax.lax.scan(body, start, jnp.arange(steps), reverse=True)
     d_layers = {name: _layer_gradient(layer, operands[name], d_results[name]) for name, layer in layers.items()}
