@@ -93,7 +93,7 @@ class ObjectiveSettings(PartSettings, frozen=True):
 
 
 class TrainSettings(Section, frozen=True):
-    epochs: PositiveInt = 3
+    epochs: NonNegativeInt = 3  # 0 is 3 epochs, or for small data up to 30, so as to take 200 steps.
     max_steps: NonNegativeInt = 0  # If not 0, the run and its schedule end here at the latest.
     batch_size: PositiveInt = 2
     batch_unit: Literal["rows", "turns", "conversations"] = "rows"
@@ -124,7 +124,16 @@ class Settings(Section, frozen=True):
 
     @property
     def encoders(self) -> dict[str, TextSettings | FeatureSettings]:
-        return {"main": self.encoder, **self.more_encoders}
+        """All of them by name. One of `more_encoders` whose `name` is empty takes the main encoder's."""
+        named = {"main": self.encoder, **self.more_encoders}
+        return {key: each.model_copy(update={"name": each.name or self.encoder.name}) for key, each in named.items()}
+
+    @pydantic.field_validator("more_encoders")
+    @classmethod
+    def _check(cls, encoders: dict[str, Any]) -> dict[str, Any]:
+        if "main" in encoders:
+            raise ValueError("main is the name of config.encoder; choose another")
+        return encoders
 
     @property
     def text_encoders(self) -> dict[str, TextSettings]:

@@ -38,6 +38,11 @@ class Context(nn.Module):
         return ()
 
     @property
+    def speaker_inputs(self) -> tuple[str, ...]:
+        """Encoders whose vector of a turn affects only the same speaker's later turns."""
+        return ()
+
+    @property
     def counts_parties(self) -> bool:
         """Whether the last axis of `Turns.party` must hold every speaker."""
         return False

@@ -28,6 +28,10 @@ class Memory(Context):
     def local_inputs(self) -> tuple[str, ...]:
         return ("main",)
 
+    @property
+    def speaker_inputs(self) -> tuple[str, ...]:
+        return ("memory",)
+
     @nn.compact
     def __call__(self, vectors: Vectors, turns: Turns) -> Mixed:
         if set(vectors) != {"main", "memory"}:

@@ -18,6 +18,8 @@ def load_data(settings: DataSettings, seed: int) -> Corpus:
     """`seed` chooses only the training fraction, so that every seed is judged on the same dev set."""
     if not settings.corpus and not settings.train:
         raise UserError("there is nothing to train on; give --config.data.train=FILE")
+    if settings.task and not settings.corpus:
+        raise UserError("data.task chooses among a published corpus's targets; your own file's are its label column")
     named = {"train": settings.train, "dev": settings.dev, "test": settings.test}
     files = {split: Path(name).expanduser() for split, name in named.items() if name}
     splits = {split: read_table(path, labelled=True) for split, path in files.items()}

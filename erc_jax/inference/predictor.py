@@ -89,7 +89,7 @@ class Predictor:
     ) -> Iterator[tuple[TurnTable, list[dict[str, np.ndarray]]]]:
         """Tables of some conversations at a time, with each turn's fields."""
         filled = [each for each in conversations if each.turns]
-        if self._model.context.scope == "conversation":
+        if self._model.context.reach == "conversation":
             check_lengths(filled)
         before = itertools.accumulate((len(each.turns) for each in filled), initial=0)
         for _, group in itertools.groupby(zip(filled, before, strict=False), lambda pair: pair[1] // _TURNS_AT_ONCE):
@@ -110,7 +110,7 @@ class Predictor:
             yield table, outputs
 
     def _grids(self, table: TurnTable) -> Iterator[np.ndarray]:
-        if self._model.context.scope == "turn":
+        if self._model.context.reach == "turn":
             spans = [range(start, min(start + 32, len(table))) for start in range(0, len(table), 32)]
         else:
             spans = sorted(map(table.whole, range(len(table.bounds) - 1)), key=len)

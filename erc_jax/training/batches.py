@@ -11,7 +11,7 @@ import numpy as np
 from erc_jax.context import Context
 from erc_jax.errors import UserError
 from erc_jax.settings import TrainSettings
-from erc_jax.training.plan import Spans, plan_epoch
+from erc_jax.training.plan import Need, Spans, plan_epoch
 from erc_jax.views.batch import Batch
 from erc_jax.views.packing import ladder, power_of_two, round_up
 from erc_jax.views.text import TextView
@@ -43,13 +43,14 @@ class Batches:
             raise UserError("no text encoder is trained, so train.batch_unit must be turns or conversations, not rows")
         self.table, self._views, self._context = table, views, context
         self._settings, self._seed, self._devices = settings, seed, devices
-        self._whole = context.scope == "conversation"
+        self._whole = context.reach == "conversation"
         self._plan = functools.lru_cache(1)(self._make_plan)
         self._check_sizes()
         self.epoch_ends: list[int] = []
-        for epoch in range(settings.epochs):
+        for epoch in range(settings.epochs or 30):
             self.epoch_ends.append(sum(self.epoch_ends[-1:]) + -(-len(self._plan(epoch)) // settings.accumulate))
-            if 0 < settings.max_steps <= self.epoch_ends[-1]:
+            enough = not settings.epochs and epoch >= 2 and self.epoch_ends[-1] >= 200
+            if enough or 0 < settings.max_steps <= self.epoch_ends[-1]:
                 break
         self.steps = min(self.epoch_ends[-1], settings.max_steps or self.epoch_ends[-1])
 
@@ -57,7 +58,7 @@ class Batches:
         self._usual_steps = round_up(int(np.quantile(np.diff(table.bounds), 0.99)), 8) if self._whole else 32
         sample = [self._layout(spans) for spans in self._plan(0)[:512]]
         self._usual_lanes = max(len(layout.lanes) for layout in sample)
-        self._usual_rows = {name: int(np.median([len(each.rows[name]) for each in sample])) for name in views}
+        self._usual_rows = {name: max(int(np.median([len(x.rows[name]) for x in sample])), 1) for name in views}
         if settings.batch_unit == "rows":
             self._usual_rows[next(iter(views))] = settings.batch_size
 
@@ -86,8 +87,14 @@ class Batches:
         return jax.tree.map(lambda *arrays: np.stack(arrays), *batches)
 
     def _make_plan(self, epoch: int) -> list[Spans]:
+        name = next(iter(self._views), "")
+        need: Need = "turn" if not self._whole else "neighbours" if self._is_local(name) else "conversation"
         generator = np.random.default_rng([self._seed, epoch])
-        return plan_epoch(self.table, next(iter(self._views.values()), None), self._whole, self._settings, generator)
+        return plan_epoch(self.table, self._views.get(name), need, self._settings, generator)
+
+    def _is_local(self, name: str) -> bool:
+        """Whether the encoder need read only the turns that are scored."""
+        return name in self._context.local_inputs and name in self._views and not self._views[name].window_turns
 
     def _steps(self, longest: int) -> int:
         return self._usual_steps if longest <= self._usual_steps else power_of_two(longest)
@@ -101,8 +108,12 @@ class Batches:
             seen, lanes = scored, [turns[i : i + self._usual_steps] for i in range(0, len(turns), self._usual_steps)]
         rows = {}
         for name, view in self._views.items():
-            spans = scored if name in getattr(self._context, "local_inputs", ()) and not view.window_turns else seen
-            rows[name] = view.arrange(spans, tight=self._whole)
+            if not self._whole or self._is_local(name):
+                rows[name] = view.arrange(scored)
+            elif name in self._context.speaker_inputs and not view.window_turns:
+                rows[name] = view.arrange(self._remembered(seen, turns), tight=True)
+            else:
+                rows[name] = view.arrange(seen, tight=True)
         return _Layout(rows, lanes, turns)
 
     def _seen(self, scored: Spans) -> Spans:
@@ -112,6 +123,13 @@ class Batches:
             whole = self.table.whole(self.table.conversation[span.start])
             seen[whole.start] = whole if self._context.reads_later_turns else range(whole.start, span.stop)
         return list(seen.values())
+
+    def _remembered(self, seen: Spans, scored: list[int]) -> Spans:
+        """The turns that come before a scored turn of the same speaker."""
+        table = self.table
+        last = {(table.conversation[turn], table.speaker[turn]): turn for turn in sorted(scored)}
+        turns = (turn for span in seen for turn in span)
+        return [range(t, t + 1) for t in turns if t < last.get((table.conversation[t], table.speaker[t]), -1)]
 
     def _lay(
         self, layout: _Layout, counts: Mapping[str, int], shape: tuple[int, int], vectors: Mapping[str, np.ndarray]
@@ -129,17 +147,13 @@ class Batches:
     def _check_sizes(self) -> None:
         """Refuses a turn, or a conversation that must be encoded whole, whose activations would not fit in memory."""
         for name, view in self._views.items():
-            by_turn = self._settings.batch_unit == "turns" and name in getattr(self._context, "local_inputs", ())
-            together = self._settings.batch_unit == "conversations" or (self._whole and not by_turn)
+            together = self._settings.batch_unit == "conversations" or (self._whole and not self._is_local(name))
             bounds = self.table.bounds if together else range(len(self.table) + 1)
             tokens = view.sizes(list(itertools.starmap(range, itertools.pairwise(bounds))))[:, 0]
             if tokens.max() > MOST_TOKENS:
                 turn = self.table.turns[bounds[int(tokens.argmax())]]
                 place = f"at line {turn.line} of data.train" if turn.line else f"that begins {turn.text[:30]!r}"
-                cure = (
-                    "freeze the encoder, or set train.batch_unit=turns" if together else "split it into several turns"
-                )
                 raise UserError(
                     f"the {'conversation' if together else 'turn'} {place} is {tokens.max()} tokens to the {name} "
-                    f"encoder, and training takes at most {MOST_TOKENS} at once; {cure}"
+                    f"encoder, and training takes at most {MOST_TOKENS} at once; split it, or freeze the encoder"
                 )

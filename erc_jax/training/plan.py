@@ -1,6 +1,8 @@
 """Which turns make up each batch of an epoch. A plan depends only on the data, the settings and its generator."""
 
+import collections
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 
@@ -10,26 +12,20 @@ from erc_jax.views.text import TextView
 from erc_jax.views.turns import TurnTable
 
 Spans = list[range]  # Consecutive turns of one conversation each.
+# What scoring a turn asks of the view: the turn alone; the turn, with others read cheaply elsewhere; its conversation.
+Need = Literal["turn", "neighbours", "conversation"]
 
 
 def plan_epoch(
-    table: TurnTable, view: TextView | None, whole: bool, settings: TrainSettings, generator: np.random.Generator
+    table: TurnTable, view: TextView | None, need: Need, settings: TrainSettings, generator: np.random.Generator
 ) -> list[Spans]:
-    """Batches that score every turn with a target once.
-
-    Args:
-      table: The training turns.
-      view: The view of the first trained encoder, if there is one. Its rows are the unit `rows`.
-      whole: Whether the context model reads conversations, so that rows are best filled with whole ones.
-      settings: The batch's size and unit.
-      generator: The epoch's own.
-    """
+    """Batches that score every turn with a target once. `view` is the one whose rows are the unit `rows`."""
     unit, size = settings.batch_unit, settings.batch_size
     spans = [table.whole(i) for i in range(len(table.bounds) - 1)]
-    if view and view.window_turns and not whole:
+    if view and view.window_turns and need == "turn":
         parts = [list(_cut(span, view, generator)) for span in spans]
         groups = parts if unit == "conversations" else [[span] for each in parts for span in each]
-    elif unit == "turns" or (unit == "rows" and not whole):
+    elif unit == "turns" or (unit == "rows" and need == "turn"):
         groups = [[range(turn, turn + 1)] for turn in range(len(table))]
     else:
         groups = [[span] for span in spans]
@@ -38,20 +34,25 @@ def plan_epoch(
     spans = [span for each in groups for span in each]
 
     if unit == "conversations":
-        return [[span for each in groups[i : i + size] for span in each] for i in range(0, len(groups), size)]
-    if unit == "turns":
-        bins = [
-            [start + item for item in items]
-            for start in range(0, len(spans), 16 * size)
-            for items in first_fit([(len(span), 0) for span in spans[start : start + 16 * size]], (size, 0))
+        batches = _deal(groups, size)
+    elif unit == "turns":
+        pools = (spans[start : start + 16 * size] for start in range(0, len(spans), 16 * size))
+        batches = [
+            [pool[i] for i in each] for pool in pools for each in first_fit([(len(s), 0) for s in pool], (size, 0))
         ]
-        return [[spans[item] for item in items] for items in bins]
-    assert view is not None
-    # A conversation's pieces fall into rows less tightly than single pieces do, so leave them some room.
-    capacity = [int(0.9 * size * each) for each in view.capacity] if whole else view.capacity
-    bins = pack(view.sizes(spans), capacity)
-    bins, size = [bins[i] for i in generator.permutation(len(bins))], 1 if whole else size
-    return [[spans[item] for items in bins[i : i + size] for item in items] for i in range(0, len(bins), size)]
+    elif view is None:
+        raise ValueError("rows need a view")
+    elif need == "neighbours":
+        batches = list(_stream([[t for t in span if table.has_target[t]] for span in spans], view, size))
+    elif need == "conversation":
+        # A conversation's pieces fall into rows less tightly than single pieces do, so leave them some room.
+        bins = pack(view.sizes(spans), [int(0.9 * size * each) for each in view.capacity])
+        batches = [[spans[i] for i in each] for each in bins]
+    else:
+        rows = pack(view.sizes(spans), view.capacity)
+        rows = [rows[i] for i in generator.permutation(len(rows))]
+        batches = [[spans[i] for row in rows[at : at + size] for i in row] for at in range(0, len(rows), size)]
+    return [batches[i] for i in generator.permutation(len(batches))] if need != "turn" else batches
 
 
 def _cut(turns: range, view: TextView, generator: np.random.Generator) -> Iterator[range]:
@@ -65,3 +66,32 @@ def _cut(turns: range, view: TextView, generator: np.random.Generator) -> Iterat
             stop = int(generator.integers((start + stop + 1) // 2, stop + 1))
         yield range(start, stop)
         start = stop
+
+
+def _deal(groups: list[Spans], size: int) -> list[Spans]:
+    """Deals conversations by length, there and back, so that batches have about as many turns and little padding."""
+    count = -(-len(groups) // size)
+    groups = sorted(groups, key=lambda each: -sum(map(len, each))) if size > 1 else groups
+    hands = (groups[i :: 2 * count] + groups[2 * count - 1 - i :: 2 * count] for i in range(count))
+    return [[span for each in hand for span in each] for hand in hands]
+
+
+def _stream(conversations: list[list[int]], view: TextView, rows: int) -> Iterator[Spans]:
+    """Fills each batch's rows with the next turns of a few conversations, and leaves the rest for the next batch."""
+    waiting = collections.deque(map(collections.deque, conversations))
+    while waiting:
+        batch: Spans = []
+        room, unfinished = np.array([view.capacity] * rows), []
+        while waiting and len(unfinished) < 2:
+            turns = waiting.popleft()
+            while turns:
+                span = range(turns[0], turns[0] + 1)
+                fits = (room >= (needed := view.sizes([span])[0])).all(1)
+                if batch and not fits.any():
+                    unfinished.append(turns)
+                    break
+                room[fits.argmax()] -= needed
+                batch.append(span)
+                turns.popleft()
+        waiting.extendleft(reversed(unfinished))
+        yield batch

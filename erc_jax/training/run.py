@@ -52,7 +52,7 @@ def _prepare(settings: Settings, workdir: Workdir) -> list[_Stage]:
     """The stages to run, the last being `settings` itself. None has begun, so any mistake costs no compute."""
     settings = complete(settings)
     corpus = load_data(settings.data, settings.seed)
-    manifest = _describe(settings, corpus)
+    manifest = describe(settings, corpus)
     if workdir.has_progress:
         saved = workdir.manifest()
         if differences := saved.differences(manifest):
@@ -79,7 +79,8 @@ def _prepare(settings: Settings, workdir: Workdir) -> list[_Stage]:
     return [*stages, _Stage(workdir, corpus, Trainer(manifest, stored, corpus.splits["train"]), sources)]
 
 
-def _describe(settings: Settings, corpus: Corpus) -> Manifest:
+def describe(settings: Settings, corpus: Corpus) -> Manifest:
+    """The manifest of a run, once it is clear that the model can read every split."""
     context, task = build_context(settings), Task(corpus.labels, scores=corpus.scores)
     tables = {split: TurnTable(conversations, task) for split, conversations in corpus.splits.items()}
     labels = tables["train"].label
@@ -87,7 +88,7 @@ def _describe(settings: Settings, corpus: Corpus) -> Manifest:
     shapes = {name: stack_features(tables["train"], each).shape[1:] for name, each in settings.feature_encoders.items()}
     for split, table in tables.items():
         try:
-            if context.scope == "conversation":
+            if context.reach == "conversation":
                 check_lengths(corpus.splits[split])
             for name, each in settings.feature_encoders.items():
                 stack_features(table, each, shapes[name])
