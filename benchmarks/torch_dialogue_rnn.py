@@ -5,7 +5,7 @@ directions in the same batched products, and runs the emotion GRU, which feeds n
 hold conversations of like length, dropout masks are drawn at once, and Adam is fused.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -106,20 +106,17 @@ def collate(spans: Sequence[range], features: np.ndarray, speaker: np.ndarray, l
     return Batch(x, speakers, mirrors, labels, int(speakers.max()) + 1)
 
 
-def trainer(batches: Sequence[Batch], classes: int, rate: float, decay: float) -> Callable[[], float]:
-    """A function that trains for one more epoch and returns its mean loss."""
+def train(batches: Sequence[Batch], classes: int, rate: float, decay: float) -> Iterator[int]:
+    """Each round is an epoch."""
     torch.manual_seed(0)
     model = DialogueRNN(batches[0].x.shape[-1], classes)
     optimizer = torch.optim.Adam(model.parameters(), rate, weight_decay=decay, fused=True)
-
-    def epoch() -> float:
-        losses = []
+    turns = sum(int((batch.label >= 0).sum()) for batch in batches)
+    yield 0
+    while True:
         for batch in batches:
             loss = functional.cross_entropy(model(batch).flatten(0, 1), batch.label.flatten(), ignore_index=-1)
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
-            losses.append(loss.item())
-        return float(np.mean(losses))
-
-    return epoch
+        yield turns

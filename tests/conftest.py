@@ -40,6 +40,7 @@ def changes(encoder, tables):
         "encoder.name": encoder,
         "precision": "float32",
         "train.epochs": 6,
+        "train.batch_size": 1,
         "train.learning_rate": 1e-2,
         "train.head_rate_factor": 1,
         **{f"encoder.{key}": value for key, value in tiny.VIEW.items()},

@@ -1,5 +1,6 @@
 """What every context model takes and gives."""
 
+import abc
 from typing import Literal, NamedTuple
 
 import flax.linen as nn
@@ -47,8 +48,9 @@ class Context(nn.Module):
         """Whether the last axis of `Turns.party` must hold every speaker."""
         return False
 
+    @abc.abstractmethod
     def __call__(self, vectors: Vectors, turns: Turns) -> Mixed:
-        raise NotImplementedError
+        """Returns a vector for every cell of the lanes."""
 
 
 def flat_inputs(vectors: Vectors) -> list[Float[Array, "lanes steps _width"]]:

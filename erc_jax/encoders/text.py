@@ -9,7 +9,7 @@ from erc_jax.encoders.transformer import Architecture, Cache, Transformer
 from erc_jax.views.text import TextRows
 
 
-def _initial_bias(_: Array, shape: tuple[int, int, int, int]) -> Float[Array, "depth heads distance other"]:
+def _initial_bias(shape: tuple[int, int, int, int]) -> Float[Array, "depth heads distance other"]:
     """Nearly closes attention to other turns, so that training starts from the pretrained sentence encoder."""
     _, heads, distances, _ = shape
     head, distance, other = jnp.ix_(jnp.arange(heads), jnp.arange(distances), jnp.arange(2))
@@ -36,7 +36,10 @@ class TextEncoder(nn.Module):
         """Returns the pieces' vectors, and the cache moved on by each row's tokens."""
         a, bias = self.architecture, None
         if self.window_turns:
-            table = self.param("turn_bias", _initial_bias, (a.depth, a.heads, self.window_turns + 1, 2))
+            shape = (a.depth, a.heads, self.window_turns + 1, 2)
+            learned = self.is_initializing() or self.has_variable("params", "turn_bias")
+            # A frozen pretrained encoder has never learned one.
+            table = self.param("turn_bias", lambda _: _initial_bias(shape)) if learned else _initial_bias(shape)
             table = table.reshape(a.depth, a.heads, -1)
             relation = jax.nn.one_hot(rows.relation, table.shape[-1])
             bias = jnp.einsum("rstn,dhn->drhst", relation, table, precision="highest")

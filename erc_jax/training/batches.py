@@ -67,10 +67,8 @@ class Batches:
 
     def batch(self, step: int, vectors: Mapping[str, np.ndarray]) -> Batch:
         """A step's batches along a new first axis. `vectors` has a vector a turn from each encoder not trained."""
-        epoch, count = int(np.searchsorted(self.epoch_ends, step, "right")), self._settings.accumulate
-        first = (step - [0, *self.epoch_ends][epoch]) * count
-        layouts = [self._layout(spans) for spans in self._plan(epoch)[first : first + count]]
-        layouts += [self._layout([])] * (count - len(layouts))
+        layouts = list(map(self._layout, self._planned(step)))
+        layouts += [self._layout([])] * (self._settings.accumulate - len(layouts))
 
         def size(needed: int, usual: int) -> int:
             return round_up(usual if needed <= usual else ladder(needed), self._devices)
@@ -85,6 +83,15 @@ class Batches:
             party = np.pad(each.turns.party, ((0, 0), (0, 0), (0, parties - each.turns.party.shape[-1])))
             batches[i] = each._replace(turns=each.turns._replace(party=party))  # type: ignore[arg-type]
         return jax.tree.map(lambda *arrays: np.stack(arrays), *batches)
+
+    def scored(self, step: int) -> int:
+        """How many turns a step learns from."""
+        return sum(int(self.table.has_target[span].sum()) for spans in self._planned(step) for span in spans)
+
+    def _planned(self, step: int) -> list[Spans]:
+        epoch, count = int(np.searchsorted(self.epoch_ends, step, "right")), self._settings.accumulate
+        first = (step - [0, *self.epoch_ends][epoch]) * count
+        return self._plan(epoch)[first : first + count]
 
     def _make_plan(self, epoch: int) -> list[Spans]:
         name = next(iter(self._views), "")

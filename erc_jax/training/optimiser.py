@@ -1,6 +1,7 @@
 """The optimiser and its schedule."""
 
 import functools
+from typing import Any
 
 import jax
 import optax
@@ -29,6 +30,11 @@ def _matrices(params: Tree) -> Tree:
     return jax.tree.map(lambda x: x.ndim > 1, params)
 
 
+def _clip(most: float, gradient: Any, _: Any) -> Any:
+    # `optax.clip_by_global_norm` divides each entry, which XLA gives a pass over memory of its own. A product fuses.
+    return optax.tree.scale(most / jax.numpy.maximum(optax.tree.norm(gradient), most), gradient)
+
+
 def build_optimiser(settings: TrainSettings, steps: int) -> optax.GradientTransformation:
     share = schedule(settings, steps)
 
@@ -45,5 +51,5 @@ def build_optimiser(settings: TrainSettings, steps: int) -> optax.GradientTransf
         "head": adam(settings.learning_rate * settings.head_rate_factor, settings.weight_decay),
         "bias": adam(settings.bias_learning_rate, 0.0),
     }
-    clip = optax.clip_by_global_norm(settings.clip_norm) if settings.clip_norm else optax.identity()
+    clip = optax.stateless(functools.partial(_clip, settings.clip_norm)) if settings.clip_norm else optax.identity()
     return optax.chain(clip, optax.partition(groups, functools.partial(path_aware_map, _group)))

@@ -114,6 +114,9 @@ def _check_source(settings: TextSettings, source: Workdir, finished: bool) -> No
             f"start_from names {source}, whose encoder is the {theirs.kind} {theirs.name}, "
             f"not the {settings.kind} {settings.name}"
         )
+    windows = [each.window[0] for each in (theirs, settings) if isinstance(each, TextSettings) and each.window[0]]
+    if len(set(windows)) > 1:
+        raise UserError(f"start_from names {source}, whose window_turns is {windows[0]}, not {windows[1]}")
 
 
 def _finish(stage: _Stage) -> None:

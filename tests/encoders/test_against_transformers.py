@@ -66,6 +66,7 @@ def test_random_weights(kind, tmp_path):
     tokenizer = transformers.GPT2Tokenizer if kind == "gpt2" else transformers.RobertaTokenizer
     tokenizer.from_pretrained(source).save_pretrained(source)
     sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 24}
+    sizes["pad_token_id"] = 1
     torch.manual_seed(0)
     model = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(kind, vocab_size=size, **sizes))
     for weight in model.parameters():

@@ -133,9 +133,11 @@ def test_a_frozen_encoder_runs_once_for_the_same_turns(trained, changes, tmp_pat
     assert encodings("weights", {"encoder.start_from": str(trained)}) == 3
 
 
-def test_an_encoder_starts_from_another_workdir_and_then_stands_alone(trained, changes, tmp_path):
+def test_an_encoder_starts_from_another_workdir_and_then_stands_alone(trained, changes, tmp_path, refusal):
     source = shutil.copytree(trained, tmp_path / "source")
     more = {"encoder.start_from": str(source), "encoder.frozen": True, "train.batch_unit": "turns"}
+    wider = changes | more | {"encoder.window_turns": 4}
+    assert "window_turns is 3, not 4" in refusal(erc_jax.train, "custom", tmp_path / "run", wider)
     erc_jax.train("custom", tmp_path / "run", changes | more | {"train.max_steps": 1})
     shutil.rmtree(source)
     theirs, ours = (erc_jax.load(each).encoders["main"].params for each in (trained, tmp_path / "run"))

@@ -1,0 +1,1 @@
+"""Speed and memory beside PyTorch. docs/speed.md has the figures."""

@@ -1,0 +1,124 @@
+"""Times the one-pass encoder on MELD, in training and in inference, beside two PyTorch peers.
+
+    python -m benchmarks.one_pass [--workdir=runs/meld] [--rounds=8]
+
+Tuned PyTorch is the published method: it encodes the history again for each turn (CoM's input), in length-sorted
+batches of 16, of which an even sample is timed. The other peer is transformers on our own packed rows and masks. The
+step from the first to the second is the algorithm's gain, and from there to ours the implementation's.
+
+The three contenders are in memory together, which takes about 16 GB.
+"""
+
+import argparse
+import functools
+import itertools
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import erc_jax
+from benchmarks import torch_encoder
+from benchmarks.race import Contender, race, show
+from benchmarks.torch_encoder import Rows
+
+if TYPE_CHECKING:  # Every contender's process imports this file, and PyTorch's should not pay for JAX.
+    from erc_jax.views.text import TextRows, TextView
+
+BATCH, STEPS_A_ROUND = 16, 4
+
+
+def histories(view: "TextView", labels: np.ndarray, first_position: int, count: int) -> list[Rows]:
+    """`count` of the length-sorted batches, evenly spaced. The first, to warm up with, is the middle one again."""
+    turns = [range(turn, turn + 1) for turn in range(len(labels))]
+    order = np.argsort(view.sizes(turns)[:, 0], kind="stable")
+    batches = []
+    for share in (0.5, *(np.arange(count) + 0.5) / count):
+        chosen = order[int(share * (len(order) - BATCH)) :][:BATCH]
+        laid = view.lay([view.pieces(turns[turn]) for turn in chosen], BATCH)
+        length = laid.used.max()
+        tokens, positions = np.asarray(laid.tokens)[:, :length], np.asarray(laid.positions)[:, :length]
+        mask, read = np.arange(length) < np.asarray(laid.used)[:, None], (np.arange(BATCH), np.zeros(BATCH, int))
+        batches.append(Rows(tokens, positions + first_position, mask, read, labels[chosen]))
+    return batches
+
+
+def same_shape(laid: "TextRows", labels: np.ndarray, first_position: int) -> Rows:
+    """Our rows, as transformers takes them."""
+    tokens, positions, slots, relation, read, turn, _ = map(np.asarray, laid)
+    mask = relation[np.arange(len(slots))[:, None, None], slots[:, :, None], slots[:, None]] >= 0
+    real = turn >= 0
+    return Rows(tokens, positions + first_position, mask[:, None], (real.nonzero()[0], read[real]), labels[turn[real]])
+
+
+def compare(workdir: str, rounds: int, folder: Path) -> None:
+    import jax
+
+    from benchmarks import ours
+    from erc_jax.data.conversation import Conversation
+    from erc_jax.data.load import load_data
+    from erc_jax.layers import product_dtype
+    from erc_jax.settings import TextSettings
+    from erc_jax.views.text import TextView
+    from erc_jax.views.turns import TurnTable
+    from erc_jax.workdir import Workdir
+
+    settings = Workdir(workdir).manifest().settings
+    settings = settings.model_copy(update={"train": settings.train.model_copy(update={"max_steps": 0})})
+    corpus, encoder = load_data(settings.data, 0), settings.text_encoders["main"]
+    trainer = ours.build_trainer(settings, corpus, folder)
+    stored, task, dtype = trainer.stored["main"], trainer.manifest.task, product_dtype(settings.precision)
+    assert stored.architecture
+    first = stored.architecture.first_position
+    print(f"{encoder.name}, {dtype} products, jax {jax.__version__}")
+
+    def peer(training: bool, batches: Sequence[Sequence[Rows]]) -> Contender:
+        return functools.partial(torch_encoder.run, encoder.name, len(task.labels), dtype, training, batches)
+
+    def tuned(split: str, a_round: int) -> Contender:
+        table = TurnTable(corpus.splits[split], task)
+        view = TextView(table, stored.tokenizer, TextSettings(view="history", piece_tokens=512, row_tokens=512))
+        warm, *batches = histories(view, table.label, first, rounds * a_round)
+        return peer(split == "train", [[warm], *(batches[i::rounds] for i in range(rounds))])
+
+    def step_rows(step: int) -> Rows:
+        batch = jax.tree.map(lambda x: x[0], trainer.batches.batch(step, {}))
+        return same_shape(batch.rows["main"], batch.turns.label.ravel(), first)
+
+    def inference_rows(conversations: Sequence[Conversation]) -> list[Rows]:
+        table = TurnTable(conversations, task)
+        view = TextView(table, stored.tokenizer, encoder)
+        runs = list(view.runs(view.pieces(range(len(table)))))
+        return [same_shape(view.lay(runs[i : i + 2], 2), table.label, first) for i in range(0, len(runs), 2)]
+
+    def size(split: str) -> int:
+        return sum(len(each.turns) for each in corpus.splits[split])
+
+    names = ("tuned PyTorch", "transformers, same shapes", "erc_jax")
+    steps = [range(*pair) for pair in itertools.pairwise(range(0, (rounds + 2) * STEPS_A_ROUND, STEPS_A_ROUND))]
+    same = peer(True, [list(map(step_rows, each)) for each in steps])
+    training = (tuned("train", 1), same, functools.partial(ours.train, settings, corpus, steps))
+    show("Training", race(dict(zip(names, training, strict=True)), rounds), settings.train.epochs * size("train"))
+
+    parts = [corpus.splits["test"][i::rounds] for i in (0, *range(rounds))]
+    same = peer(False, list(map(inference_rows, parts)))
+    inference = (tuned("test", 3), same, functools.partial(ours.predict, workdir, parts))
+    show("Inference", race(dict(zip(names, inference, strict=True)), rounds), size("test"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--workdir", help="a run of one_pass:meld; by default one is trained for a single step")
+    parser.add_argument("--rounds", type=int, default=8, choices=range(1, 65), metavar="1..64")
+    flags = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        workdir = flags.workdir or f"{folder}/run"
+        if not flags.workdir:
+            erc_jax.train("one_pass:meld", workdir, {"train.max_steps": 1, "data.score_test": False})
+        compare(workdir, flags.rounds, Path(folder) / "encoders")
+
+
+if __name__ == "__main__":
+    main()
