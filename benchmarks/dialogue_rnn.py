@@ -43,7 +43,9 @@ def main() -> None:
     rate, decay = settings.train.learning_rate, settings.train.weight_decay
     contenders = {
         "tuned PyTorch": functools.partial(torch_dialogue_rnn.train, padded, len(corpus.labels), rate, decay),
-        "erc_jax": functools.partial(ours.train, settings, dataclasses.replace(corpus, splits={"train": train}), epochs),
+        "erc_jax": functools.partial(
+            ours.train, settings, dataclasses.replace(corpus, splits={"train": train}), epochs
+        ),
     }
     show("Training", race(contenders, rounds), settings.train.epochs * len(table))
 
