@@ -38,7 +38,7 @@ def histories(view: "TextView", labels: np.ndarray, first_position: int, count: 
     for share in (0.5, *(np.arange(count) + 0.5) / count):
         chosen = order[int(share * (len(order) - BATCH)) :][:BATCH]
         laid = view.lay([view.pieces(turns[turn]) for turn in chosen], BATCH)
-        length = laid.used.max()
+        length = int(laid.used.max())
         tokens, positions = np.asarray(laid.tokens)[:, :length], np.asarray(laid.positions)[:, :length]
         mask, read = np.arange(length) < np.asarray(laid.used)[:, None], (np.arange(BATCH), np.zeros(BATCH, int))
         batches.append(Rows(tokens, positions + first_position, mask, read, labels[chosen]))

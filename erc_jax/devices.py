@@ -13,7 +13,7 @@ from erc_jax.data.cache import cache_dir
 @functools.cache
 def mesh() -> Mesh:
     """This process's devices along one axis, `data`. The first call also turns on the compilation cache."""
-    if not jax.config.jax_compilation_cache_dir:
+    if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
     return Mesh(np.array(jax.local_devices()), ("data",))

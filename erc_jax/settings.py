@@ -145,7 +145,7 @@ class Settings(Section, frozen=True):
 
     def stage(self, name: str) -> "Settings":
         """The settings of an earlier stage. A section given with a `kind` is replaced, and any other is updated."""
-        own = self.model_dump() | {"stages": {}, "more_encoders": {}}
+        own: dict[str, Any] = self.model_dump() | {"stages": {}, "more_encoders": {}}
         merged = _merge(own, self.stages[name])
         merged["data"] |= {"score_test": False, "example": ""}
         return validate(Settings, merged, f"stages.{name}")

@@ -28,7 +28,7 @@ from erc_jax.views.tokenizer import Tokenizer
 
 
 def _tensor_files(folder: Path) -> dict[str, tuple[Path, str]]:
-    found = {}
+    found: dict[str, tuple[Path, str]] = {}
     for file in sorted(folder.glob("*.safetensors")):
         with safetensors.safe_open(file, "numpy") as opened:
             found |= {plain_name(key): (file, key) for key in opened.keys()}  # noqa: SIM118
@@ -92,7 +92,7 @@ class StoredEncoder:
 
     def weights(self, without: Container[tuple[str, ...]] = ()) -> trees.Tree:
         """The parameters that the encoder starts with, but for the paths in `without`."""
-        found = {}
+        found: dict[tuple[str, ...], np.ndarray] = {}
         for checkpoint in self._tuned():
             found |= flatten_dict(trees.restore(checkpoint).get("encoders_main", {}))
         checks, files = self._description["crc32"], _tensor_files(self.folder)

@@ -149,7 +149,7 @@ class Batches:
             cell = np.where(laid.turn >= 0, order[np.searchsorted(cells, laid.turn, sorter=order)], -1)
             rows[name] = laid._replace(turn=cell.astype(np.int32))  # type: ignore[arg-type]
         turns = self.table.lay(grid, np.array(layout.scored, int), self._context.counts_parties)
-        return Batch(rows, {name: each[grid] for name, each in vectors.items()}, turns)  # type: ignore[misc]
+        return Batch(rows, {name: each[grid] for name, each in vectors.items()}, turns)
 
     def _check_sizes(self) -> None:
         """Refuses a turn, or a conversation that must be encoded whole, whose activations would not fit in memory."""

@@ -22,7 +22,7 @@ def schedule(settings: TrainSettings, steps: int) -> optax.Schedule:
     )
 
 
-def _group(path: tuple[str, ...], _: object) -> str:
+def _group(path: tuple[object, ...], _: object) -> str:
     return "bias" if path[-1] == "turn_bias" else "transformer" if "transformer" in path else "head"
 
 

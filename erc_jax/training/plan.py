@@ -81,7 +81,8 @@ def _stream(conversations: list[list[int]], view: TextView, rows: int) -> Iterat
     waiting = collections.deque(map(collections.deque, conversations))
     while waiting:
         batch: Spans = []
-        room, unfinished = np.array([view.capacity] * rows), []
+        unfinished: list[collections.deque[int]] = []
+        room = np.array([view.capacity] * rows)
         while waiting and len(unfinished) < 2:
             turns = waiting.popleft()
             while turns:

@@ -62,7 +62,8 @@ def _prepare(settings: Settings, workdir: Workdir) -> list[_Stage]:
         workdir.clear()
     workdir.write_manifest(manifest)
 
-    stages, stored, sources = [], {}, {}
+    stages: list[_Stage] = []
+    stored, sources = {}, {}
     for name, each in settings.text_encoders.items():
         folder = workdir.encoder(name)
         if not folder.exists() and each.start_from:

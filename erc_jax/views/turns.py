@@ -53,7 +53,7 @@ class TurnTable:
         self.label = np.array([classes.get(turn.label or "", -1) for turn in self.turns], np.int32)
         scores = [[(turn.scores or {}).get(name, np.nan) for name in task.scores] for turn in self.turns]
         self.scores = np.array(scores, np.float32).reshape(len(self.turns), len(task.scores))
-        self.has_target = ~np.isnan(self.scores).any(1) if task.scores else self.label >= 0
+        self.has_target = np.asarray(~np.isnan(self.scores).any(1) if task.scores else self.label >= 0)
 
     def __len__(self) -> int:
         return len(self.turns)

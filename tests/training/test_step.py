@@ -54,3 +54,16 @@ def test_each_group_has_its_rate():
     expected = {"turn_bias": -0.5, "kernel": -1.1e-3, "bias": -1e-3, "w": -1.1e-2}
     found = {path[-1].key: float(leaf.mean()) for path, leaf in jax.tree.leaves_with_path(updates)}
     assert found == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("most", [0, 0.5, 100])
+def test_the_gradient_is_clipped_as_optax_does(most):
+    random = np.random.default_rng(0)
+    params = {"context": {"w": np.zeros((3, 2), np.float32), "b": np.zeros(2, np.float32)}}
+    gradient = jax.tree.map(lambda x: random.normal(size=x.shape).astype(np.float32), params)
+    optimiser = build_optimiser(TrainSettings(clip_norm=most), 1)
+    _, state = optimiser.update(gradient, optimiser.init(params), params)
+    expected = optax.clip_by_global_norm(most).update(gradient, optax.EmptyState())[0] if most else gradient
+    # Adam's update ignores the gradient's scale, but its first moment is a tenth of it.
+    [moment] = [each for _, each in optax.tree.get_all_with_path(state, "mu") if jax.tree.leaves(each)]
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(10 * a, b, rtol=1e-5), moment, expected)
