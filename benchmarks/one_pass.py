@@ -90,8 +90,9 @@ def compare(workdir: str, rounds: int, folder: Path) -> None:
     def inference_rows(conversations: Sequence[Conversation]) -> list[Rows]:
         table = TurnTable(conversations, task)
         view = TextView(table, stored.tokenizer, encoder)
-        runs = list(view.runs(view.pieces(range(len(table)))))
-        return [same_shape(view.lay(runs[i : i + 2], 2), table.label, first) for i in range(0, len(runs), 2)]
+        rows = view.arrange([table.whole(i) for i in range(len(conversations))], tight=True)
+        pairs = (rows[i : i + 2] for i in range(0, len(rows), 2))
+        return [same_shape(view.lay(pair, len(pair)), table.label, first) for pair in pairs]
 
     def size(split: str) -> int:
         return sum(len(each.turns) for each in corpus.splits[split])

@@ -1,7 +1,7 @@
-"""Runs an encoder over any number of turns, exactly, in linear time and at one compiled shape."""
+"""Runs an encoder over any number of turns, exactly, in linear time and at a few compiled shapes."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -21,6 +21,7 @@ from erc_jax.views.turns import TurnTable
 
 # A CPU gains nothing from more, and its caches hold this many tokens' activations.
 _TOKENS_AT_ONCE = {"cpu": 512, "accelerator": 16384}
+Lane = list[list[int]]  # Rows of piece numbers, read one after another.
 
 
 @jax.jit(static_argnums=0)
@@ -54,17 +55,21 @@ class TurnEncoder:
         return sums / counts
 
     def _calls(self, table: TurnTable, view: TextView) -> Iterator[tuple[Array, Array]]:
-        size = devices.mesh().size
         tokens = _TOKENS_AT_ONCE.get(jax.default_backend(), _TOKENS_AT_ONCE["accelerator"])
-        most = self._batch_rows or max(tokens // view.row_tokens, 1) * size
-        conversations = [table.whole(i) for i in range(len(table.bounds) - 1)]
-        cached = bool(view.window_turns) and not all(map(view.fits, conversations))
-        if cached:
-            lanes = _streams(view, conversations, most)
-        else:
-            rows = view.arrange(conversations, tight=True)
-            lanes = [rows[i::most] for i in range(min(most, len(rows)))]
-        count, cache = round_up(min(power_of_two(len(lanes)), most), size), None
+        most = self._batch_rows or max(tokens // view.row_tokens, 1) * devices.mesh().size
+        # The cache doubles attention's cost, so only the conversations that overflow a row are given one.
+        short: list[range] = []
+        long: list[range] = []
+        for span in map(table.whole, range(len(table.bounds) - 1)):
+            (long if view.window_turns and not view.fits(span) else short).append(span)
+        if short:
+            rows = view.arrange(short, tight=True)
+            yield from self._read(view, [rows[i::most] for i in range(min(most, len(rows)))], most, cached=False)
+        if long:
+            yield from self._read(view, _streams(view, long, most), most, cached=True)
+
+    def _read(self, view: TextView, lanes: Sequence[Lane], most: int, cached: bool) -> Iterator[tuple[Array, Array]]:
+        count, cache = round_up(min(power_of_two(len(lanes)), most), devices.mesh().size), None
         if cached:
             assert isinstance(self.module, TextEncoder)
             cache = devices.shard(self.module.empty_cache(count, view.window_tokens))
@@ -74,11 +79,10 @@ class TurnEncoder:
             yield laid.turn, vectors
 
 
-def _streams(view: TextView, conversations: list[range], most: int) -> list[list[list[int]]]:
-    """Cuts the table between conversations into lanes of about equal length, each read row after row."""
+def _streams(view: TextView, conversations: list[range], most: int) -> list[Lane]:
+    """Shares whole conversations among lanes of about equal length."""
     tokens = view.sizes(conversations)[:, 0]
     count = min(most, int(tokens.sum() // tokens.max()))
     lane = (np.cumsum(tokens) - tokens / 2) * count // tokens.sum()
-    starts = [conversations[i].start for i in np.flatnonzero(np.diff(lane, prepend=-1))]
-    spans = itertools.starmap(range, itertools.pairwise([*starts, conversations[-1].stop]))
-    return [[list(run) for run in view.runs(view.pieces(span))] for span in spans]
+    shares = itertools.groupby(range(len(conversations)), lane.__getitem__)
+    return [list(view.runs(conversations[i] for i in share)) for _, share in shares]

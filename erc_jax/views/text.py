@@ -7,7 +7,7 @@ tail      `<s>` and the last tokens of this turn (the input of CoMPM's memory)
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -95,14 +95,18 @@ class TextView:
     def fits(self, turns: range) -> bool:
         return self.tokens(turns) <= self.row_tokens and len(self.pieces(turns)) < self.row_slots
 
-    def runs(self, pieces: range) -> Iterator[range]:
-        """Cuts consecutive pieces into the longest runs that fit a row."""
-        start = pieces.start
-        while start < pieces.stop:
-            by_tokens = np.searchsorted(self._before, self._before[start] + self.row_tokens, "right") - 1
-            stop = min(int(by_tokens), start + self.row_slots - 1, pieces.stop)
-            yield range(start, stop)
-            start = stop
+    def runs(self, spans: Iterable[range]) -> Iterator[list[int]]:
+        """Cuts the pieces of spans of turns, taken in order, into the longest runs that fit a row."""
+        run: list[int] = []
+        room = self.row_tokens
+        for piece in itertools.chain.from_iterable(map(self.pieces, spans)):
+            if self._length[piece] > room or len(run) == self.row_slots - 1:
+                yield run
+                run, room = [], self.row_tokens
+            run.append(piece)
+            room -= self._length[piece]
+        if run:
+            yield run
 
     def arrange(self, spans: Sequence[range], tight: bool = False) -> list[list[int]]:
         """Rows of piece numbers for spans of turns, in the order given or, if `tight`, largest first.
@@ -111,15 +115,15 @@ class TextView:
         """
         if not self.window_turns:
             spans = [range(turn, turn + 1) for span in spans for turn in span]
-        runs = [run for span in spans for run in self.runs(self.pieces(span))]
-        sizes = [(self._before[run.stop] - self._before[run.start], len(run)) for run in runs]
+        runs = [run for span in spans for run in self.runs([span])]
+        sizes = [(self._before[run[-1] + 1] - self._before[run[0]], len(run)) for run in runs]
         bins = (pack if tight else first_fit)(np.array(sizes), self.capacity)
         return [[piece for item in items for piece in runs[item]] for items in bins]
 
     def lay(self, rows: Sequence[Sequence[int]], count: int, cached: bool = False) -> TextRows:
         """Arrays for rows of piece numbers, filled up to `count` with masked rows.
 
-        If `cached`, a row is a run of pieces, and the cache ends with the pieces just before it.
+        If `cached`, a row is one of `runs`, and the cache ends with the run before it.
         """
         cache_tokens, cache_slots = (self.window_tokens, self.window_turns) if cached else (0, 0)
         padding = self.row_slots - 1
