@@ -1,12 +1,12 @@
 """Times the one-pass encoder on MELD, in training and in inference, beside two PyTorch peers.
 
-    python -m benchmarks.one_pass [--workdir=runs/meld] [--rounds=8]
+    python -m benchmarks.one_pass [--workdir=runs/meld] [--only=training|inference] [--rounds=8] [--files=1]
 
 Tuned PyTorch is the published method: it encodes the history again for each turn (CoM's input), in length-sorted
 batches of 16, of which an even sample is timed. The other peer is transformers on our own packed rows and masks. The
 step from the first to the second is the algorithm's gain, and from there to ours the implementation's.
 
-The three contenders are in memory together, which takes about 16 GB.
+The three contenders are in memory together, which takes about 12 GB.
 """
 
 import argparse
@@ -27,7 +27,7 @@ from benchmarks.torch_encoder import Rows
 if TYPE_CHECKING:  # Every contender's process imports this file, and PyTorch's should not pay for JAX.
     from erc_jax.views.text import TextRows, TextView
 
-BATCH, STEPS_A_ROUND = 16, 4
+BATCH, STEPS_A_ROUND, INFERENCE_BATCHES = 16, 4, 24
 
 
 def histories(view: "TextView", labels: np.ndarray, first_position: int, count: int) -> list[Rows]:
@@ -53,7 +53,7 @@ def same_shape(laid: "TextRows", labels: np.ndarray, first_position: int) -> Row
     return Rows(tokens, positions + first_position, mask[:, None], (real.nonzero()[0], read[real]), labels[turn[real]])
 
 
-def compare(workdir: str, rounds: int, folder: Path) -> None:
+def compare(workdir: str, only: str, rounds: int, files: int, folder: Path) -> None:
     import jax
 
     from benchmarks import ours
@@ -77,7 +77,7 @@ def compare(workdir: str, rounds: int, folder: Path) -> None:
     def peer(training: bool, batches: Sequence[Sequence[Rows]]) -> Contender:
         return functools.partial(torch_encoder.run, encoder.name, len(task.labels), dtype, training, batches)
 
-    def tuned(split: str, a_round: int) -> Contender:
+    def tuned(split: str, rounds: int, a_round: int) -> Contender:
         table = TurnTable(corpus.splits[split], task)
         view = TextView(table, stored.tokenizer, TextSettings(view="history", piece_tokens=512, row_tokens=512))
         warm, *batches = histories(view, table.label, first, rounds * a_round)
@@ -98,27 +98,33 @@ def compare(workdir: str, rounds: int, folder: Path) -> None:
         return sum(len(each.turns) for each in corpus.splits[split])
 
     names = ("tuned PyTorch", "transformers, same shapes", "erc_jax")
-    steps = [range(*pair) for pair in itertools.pairwise(range(0, (rounds + 2) * STEPS_A_ROUND, STEPS_A_ROUND))]
-    same = peer(True, [list(map(step_rows, each)) for each in steps])
-    training = (tuned("train", 1), same, functools.partial(ours.train, settings, corpus, steps))
-    show("Training", race(dict(zip(names, training, strict=True)), rounds), settings.train.epochs * size("train"))
-
-    parts = [corpus.splits["test"][i::rounds] for i in (0, *range(rounds))]
-    same = peer(False, list(map(inference_rows, parts)))
-    inference = (tuned("test", 3), same, functools.partial(ours.predict, workdir, parts))
-    show("Inference", race(dict(zip(names, inference, strict=True)), rounds), size("test"))
+    if only != "inference":
+        steps = [range(*pair) for pair in itertools.pairwise(range(0, (rounds + 2) * STEPS_A_ROUND, STEPS_A_ROUND))]
+        same = peer(True, [list(map(step_rows, each)) for each in steps])
+        training = (tuned("train", rounds, 1), same, functools.partial(ours.train, settings, corpus, steps))
+        show("Training", race(dict(zip(names, training, strict=True)), rounds), settings.train.epochs * size("train"))
+    if only != "training":
+        # A round is one file. The whole split is labelled twice, and a part of it is enough to warm up with.
+        test, rounds = corpus.splits["test"], max(files, 2)
+        parts = [test[:: max(files, 4)], *(test[i % files :: files] for i in range(rounds))]
+        same = peer(False, list(map(inference_rows, parts)))
+        own = functools.partial(ours.predict, workdir, parts)
+        inference = (tuned("test", rounds, INFERENCE_BATCHES // rounds), same, own)
+        show("Inference", race(dict(zip(names, inference, strict=True)), rounds), size("test"))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--workdir", help="a run of one_pass:meld; by default one is trained for a single step")
-    parser.add_argument("--rounds", type=int, default=8, choices=range(1, 65), metavar="1..64")
+    parser.add_argument("--only", choices=("training", "inference"))
+    parser.add_argument("--rounds", type=int, default=8, choices=range(1, 65), metavar="1..64", help="of training")
+    parser.add_argument("--files", type=int, default=1, choices=(1, 2, 4, 8, 24), help="parts to cut the test split in")
     flags = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         workdir = flags.workdir or f"{folder}/run"
         if not flags.workdir:
             erc_jax.train("one_pass:meld", workdir, {"train.max_steps": 1, "data.score_test": False})
-        compare(workdir, flags.rounds, Path(folder) / "encoders")
+        compare(workdir, flags.only, flags.rounds, flags.files, Path(folder) / "encoders")
 
 
 if __name__ == "__main__":
