@@ -20,8 +20,8 @@ transformers = pytest.importorskip("transformers")
 TEXTS = ["Oh, you have got to be kidding me, the parcel is late again!", "That's okay.", "It was great"]
 
 
-def compare(name, folder):
-    """The texts share one row here, and are a padded batch there."""
+def compare(name, folder, relative=0):
+    """The texts share one row here, and are a padded batch there. `relative` allows for rounding in large values."""
     import_encoder(TextSettings(name=name), folder)
     stored = StoredEncoder(folder)
     ids, bounds = stored.tokenizer.encode(TEXTS)
@@ -49,12 +49,12 @@ def compare(name, folder):
         return (states[-1, 0] * direction).sum(-1).mean(), states[:, 0]
 
     gradients, states = jax.jit(jax.grad(loss, has_aux=True))(stored.weights()["transformer"])
-    np.testing.assert_allclose(states, torch.stack(expected)[:, mask].detach(), rtol=0, atol=1e-4)
+    np.testing.assert_allclose(states, torch.stack(expected)[:, mask].detach(), rtol=relative, atol=1e-4)
     gradients, largest = flatten_dict(gradients), 0
     assert gradients.keys() == dict(origins(stored.architecture)).keys()
     for path, origin in origins(stored.architecture):
         wanted = origin.convert(expected_gradients[origin.tensor].numpy())
-        assert np.abs(gradients[path] - wanted).max() <= 1e-4, path
+        assert np.abs(gradients[path] - wanted).max() <= 1e-4 + relative * np.abs(wanted).max(), path
         largest = max(largest, np.abs(wanted).max())
     assert largest > 0.1  # So that 1e-4 is a real limit.
 
@@ -76,9 +76,13 @@ def test_random_weights(kind, tmp_path):
 
 
 @pytest.mark.hub
-@pytest.mark.parametrize("name", ["FacebookAI/roberta-base", "google-bert/bert-base-uncased", "openai-community/gpt2"])
-def test_published_weights(name, tmp_path):
-    compare(name, tmp_path / "stored")
+@pytest.mark.parametrize(
+    ("name", "relative"),
+    # GPT-2's states pass 2,000, where float32's own spacing is over 1e-4, and BERT has large gradients.
+    [("FacebookAI/roberta-base", 0), ("google-bert/bert-base-uncased", 1e-4), ("openai-community/gpt2", 1e-4)],
+)
+def test_published_weights(name, relative, tmp_path):
+    compare(name, tmp_path / "stored", relative)
     shutil.rmtree(tmp_path / "stored")
 
 
