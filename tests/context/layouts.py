@@ -65,8 +65,7 @@ def weights(model, inputs):
 
 def compiled(function, *arguments):
     """`jax.jit` without the optimisations, which take far longer than these tiny models do."""
-    options = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
-    return jax.jit(function).lower(*arguments).compile(options)
+    return jax.jit(function).lower(*arguments).compile({"xla_backend_optimization_level": 0})
 
 
 def outputs(model, params, inputs, grid=PACKED, **options):

@@ -39,7 +39,7 @@ def test_class_scores_and_confusion_match_scikit_learn(make_run, page_of):
     run.conversations[0][0]["label"] = "unseen"
     labels = [*run.labels, "unseen"]
     true, predicted = truth_and_predictions(run)
-    scores = metrics.precision_recall_fscore_support(true, predicted, labels=labels, zero_division=0)
+    scores = metrics.precision_recall_fscore_support(true, predicted, labels=labels, average=None, zero_division=0)
     matrix = metrics.confusion_matrix(true, predicted, labels=labels)
     page = page_of(run)
     assert page.section("classes").rows() == [

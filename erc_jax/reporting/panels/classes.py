@@ -17,7 +17,7 @@ def class_scores(run: Run) -> Panel | None:
         return None
     shown = _commonest(run)
     precision, recall, f1, support = metrics.precision_recall_fscore_support(
-        *_indices(run), labels=[run.classes.index(label) for label in shown], zero_division=0
+        *_indices(run), labels=[run.classes.index(label) for label in shown], average=None, zero_division=0
     )
     rows = zip(shown, precision.tolist(), recall.tolist(), f1.tolist(), support.astype(int).tolist(), strict=True)
     body = fill("classes.html", rows=list(rows), total=len(run.classes), swatches=swatches(run.classes))
