@@ -2,7 +2,7 @@
 
     python -m erc_jax.main --config=configs/compm.py:meld --workdir=runs/compm
 
-docs/results.md has the scores and times. The memory's encoder is `encoder.name` too, unless
+The memory's encoder is `encoder.name` too, unless
 `more_encoders.memory.name` gives another. `data.fraction` trains on part of the data.
 
 Variants:
