@@ -33,7 +33,7 @@ def main() -> None:
     table = TurnTable(corpus.splits["train"], Task(corpus.labels))
     features = np.random.default_rng(0).standard_normal((len(table), WIDTH), np.float32)
     turns = [dataclasses.replace(turn, features={"text": x}) for turn, x in zip(table.turns, features, strict=True)]
-    spans = sorted(map(table.whole, range(len(table.bounds) - 1)), key=len, reverse=True)
+    spans = sorted(table.spans, key=len, reverse=True)
     train = [Conversation(str(span.start), tuple(turns[span.start : span.stop])) for span in spans]
 
     size = settings.train.batch_size

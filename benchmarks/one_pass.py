@@ -90,7 +90,7 @@ def compare(workdir: str, only: str, rounds: int, files: int, folder: Path) -> N
     def inference_rows(conversations: Sequence[Conversation]) -> list[Rows]:
         table = TurnTable(conversations, task)
         view = TextView(table, stored.tokenizer, encoder)
-        rows = view.arrange([table.whole(i) for i in range(len(conversations))], tight=True)
+        rows = view.arrange(table.spans, tight=True)
         pairs = (rows[i : i + 2] for i in range(0, len(rows), 2))
         return [same_shape(view.lay(pair, len(pair)), table.label, first) for pair in pairs]
 

@@ -17,14 +17,20 @@ _EXAMPLES = """examples:
   erc-jax --mode=eval --workdir=runs/mine [--input=FILE]
   erc-jax --mode=predict --workdir=runs/mine --input=FILE [--output=FILE]
   erc-jax --mode=report --workdir=runs/mine
+  erc-jax --mode=sweep --config=cled:meld --sweep.seed=0,1,2 --sweep.objectives.cled.alpha=0,0.8 --workdir=runs/alpha
+  erc-jax --mode=compare --workdir=runs/alpha/GROUP --against=runs/alpha/OTHER
 """
 # Each mode's function, the flags it needs, and those it also takes.
 _MODES = {
     "train": (modes.train, {"config"}, {"changes"}),
-    "eval": (modes.evaluate, set(), {"input", "precision", "batch_rows"}),
-    "predict": (modes.predict, {"input"}, {"output", "precision", "batch_rows"}),
+    "eval": (modes.evaluate, set(), {"input", "features", "precision", "batch_rows"}),
+    "predict": (modes.predict, {"input"}, {"output", "features", "precision", "batch_rows"}),
     "report": (modes.report, set(), {"output"}),
+    "sweep": (modes.sweep, {"config"}, {"changes", "values", "metrics"}),
+    "compare": (modes.compare, {"against"}, {"split", "metric"}),
 }
+# Flags that begin so are gathered under one name.
+_FAMILIES = {"config.": "changes", "sweep.": "values"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -35,7 +41,8 @@ class _Parser(argparse.ArgumentParser):
 def _parse(argv: Sequence[str]) -> dict:
     parser = _Parser(
         "erc-jax",
-        description="Emotion recognition in conversations. Set any key of a config with --config.KEY=VALUE.",
+        description="Emotion recognition in conversations. Set any key of a config with --config.KEY=VALUE, "
+        "or in a sweep give it several values with --sweep.KEY=A,B.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         argument_default=argparse.SUPPRESS,
@@ -43,24 +50,34 @@ def _parse(argv: Sequence[str]) -> dict:
     )
     parser.add_argument("--mode", choices=_MODES, default="train", help="train (or resume) by default")
     parser.add_argument("--workdir", required=True, help="the run's folder")
-    parser.add_argument("--config", help="FILE.py or a packaged name, then :corpus,variant,...")
+    parser.add_argument("--config", action="append", help="FILE.py or a packaged name, then :corpus,variant,...")
     parser.add_argument("--input", help="a CSV, TSV or JSON Lines file of turns")
     parser.add_argument("--output", help="where to write; predictions go to stdout by default")
     parser.add_argument("--precision", choices=("auto", "float32", "bfloat16"), help="the run's own by default")
     parser.add_argument("--batch_rows", type=int, help="rows of tokens to encode at once")
-    keys = {word.partition("=")[0][2:] for word in argv if word.startswith("--config.")}
+    parser.add_argument("--features", help="an .npz file of vectors by text, for the turns of --input")
+    parser.add_argument("--metrics", help="the columns of a sweep's Markdown table, with commas between")
+    parser.add_argument("--against", help="the run, or folder of runs, to compare --workdir's with")
+    parser.add_argument("--split", choices=("dev", "test"), help="where to compare; test by default")
+    parser.add_argument("--metric", help="what to compare; by default what chose the checkpoint")
+    names = (word.partition("=")[0][2:] for word in argv if word.startswith("--"))
+    keys = dict.fromkeys(name for name in names if name.startswith(tuple(_FAMILIES)))
     for key in keys:
         parser.add_argument(f"--{key}", dest=key, help=argparse.SUPPRESS)
     flags = vars(parser.parse_args(argv))
-    if keys:
-        flags["changes"] = {key.removeprefix("config."): flags.pop(key) for key in sorted(keys)}
+    shown = {}
+    for prefix, name in _FAMILIES.items():
+        if own := sorted(key for key in keys if key.startswith(prefix)):
+            flags[name], shown[name] = {key.removeprefix(prefix): flags.pop(key) for key in own}, own[0]
+    if "config" in flags and flags["mode"] != "sweep":
+        flags["config"] = flags["config"][-1]
     _, needed, optional = _MODES[flags["mode"]]
     if empty := [name for name, value in flags.items() if value == ""]:
         parser.error(f"--{empty[0]} is empty")
     if missing := needed - flags.keys():
         parser.error(f"--mode={flags['mode']} needs --{min(missing)}")
     if extra := flags.keys() - needed - optional - {"mode", "workdir"}:
-        parser.error(f"--mode={flags['mode']} takes no --{min(keys) if 'changes' in extra else min(extra)}")
+        parser.error(f"--mode={flags['mode']} takes no --{shown.get(min(extra), min(extra))}")
     if flags.get("batch_rows", 1) < 1:
         parser.error("--batch_rows must be at least 1")
     return flags

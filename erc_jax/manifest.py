@@ -12,7 +12,9 @@ from erc_jax.views.turns import Task
 FORMAT = 1
 _LIBRARIES = {"erc-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "transformers", "tokenizers", "numpy"}
 # These leave the trained model as it is. Files are compared by their checksums, so they may move.
-_FREE = {"train.checkpoint_every", "data.score_test", "data.example", "data.train", "data.dev", "data.test"}
+_FREE = {"train.checkpoint_every"} | {
+    f"data.{key}" for key in ("score_test", "example", "train", "dev", "test", "features")
+}
 
 
 def _versions() -> dict[str, str]:
@@ -30,6 +32,17 @@ class Manifest(pydantic.BaseModel, frozen=True):
     reads_later_turns: bool
     feature_shapes: dict[str, tuple[int, ...]]
     checksums: dict[str, str]
+
+    @property
+    def unscored(self) -> int | None:
+        """The number of the class that micro F1 leaves out."""
+        return self.task.find(self.unscored_label) if self.unscored_label else None
+
+    @property
+    def neutral(self) -> int | None:
+        """The number of the neutral class: the one that an objective names, or else the one called so."""
+        named = ((each.model_extra or {}).get("neutral") for each in self.settings.objectives.values())
+        return self.task.find(next((name for name in named if isinstance(name, str)), "neutral"))
 
     def differences(self, asked: "Manifest") -> list[str]:
         """What would make `asked` another run than this one."""

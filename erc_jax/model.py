@@ -5,20 +5,25 @@ from collections.abc import Mapping
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array
+from jaxtyping import Array, Float
 
 from erc_jax.context import CONTEXTS, Context
+from erc_jax.context.base import Demands
 from erc_jax.encoders.stored import StoredEncoder
 from erc_jax.encoders.text import TextEncoder
 from erc_jax.encoders.words import TextCnn, WordMean
 from erc_jax.errors import UserError
 from erc_jax.layers import product_dtype
 from erc_jax.objectives import Objective, find_objective
+from erc_jax.objectives.base import Encoded
 from erc_jax.settings import Settings, TextSettings, part_fields, validate
+from erc_jax.trees import Tree
 from erc_jax.views.batch import Batch
+from erc_jax.views.text import TextRows
 from erc_jax.views.turns import Task, Turns
 
 Encoder = TextEncoder | TextCnn | WordMean
+INNER_FIELDS = ("vectors", "sources", "attention")  # Computed only when they are asked for.
 
 
 class Model(nn.Module):
@@ -30,25 +35,58 @@ class Model(nn.Module):
 
     def __call__(self, batch: Batch) -> dict[str, tuple[Array, Array]]:
         """Each objective's sum and weight."""
-        vectors, grid = dict(batch.vectors), batch.turns.scored.shape
+        turns, vectors, layers = batch.turns, dict(batch.vectors), []
         for name, rows in batch.rows.items():
-            pieces, _ = self.encoders[name](rows)
-            cells = rows.turn.ravel()
-            sums = jax.ops.segment_sum(pieces.reshape(len(cells), -1), cells, grid[0] * grid[1])
-            counts = jax.ops.segment_sum(jnp.ones((len(cells), 1)), cells, len(sums))
-            vectors[name] = (sums / jnp.maximum(counts, 1)).reshape(*grid, -1)
-        if self.is_initializing() and not self.read_out(vectors, batch.turns).keys() & {"probabilities", "scores"}:
+            if name == "main" and isinstance(encoder := self.encoders[name], TextEncoder):
+                layers = [_by_turn(each, rows, turns) for each in encoder.layers(rows)[0]]
+                vectors[name] = layers[-1]
+            else:
+                vectors[name] = _by_turn(self.encoders[name](rows)[0], rows, turns)
+        if self.is_initializing() and not self.read_out(vectors, turns).keys() & {"probabilities", "scores"}:
             raise UserError("no objective makes predictions; add a cross_entropy or regression objective")
-        mixed = self.context(vectors, batch.turns).vectors
-        return {name: objective.loss(mixed, batch.turns) for name, objective in self.objectives.items()}
+        mixed, edited = self.context(vectors, turns), None
+        if batch.edited is not None:
+            encoder, own = self.encoders["main"].unbind()  # Applied with no key, it has no dropout.
+            pieces = encoder.apply(own, batch.edited)[0]
+            edited = self.context(vectors | {"main": _by_turn(pieces, batch.edited, turns)}, turns).vectors
+        if mixed.carry:
+            encoded = Encoded(mixed.vectors, vectors["main"], mixed.carry, layers, edited)
+        else:
+            encoded = Encoded(mixed.vectors, mixed.vectors, lambda stand_ins: stand_ins, [], edited)
+        return {name: objective.full_loss(encoded, turns) for name, objective in self.objectives.items()}
 
     def read_out(self, vectors: dict[str, Array], turns: Turns) -> dict[str, Array]:
-        """Predictions by field, from the encoders' vectors. Of objectives that give one field, the first wins."""
+        """Predictions by field, from the encoders' vectors, with `INNER_FIELDS`.
+
+        Of objectives that give one field, the first wins. A `choice` of class goes with its objective's probabilities.
+        """
         mixed = self.context(vectors, turns)
-        fields = {} if mixed.attention is None else {"attention": mixed.attention}
+        fields = {"vectors": mixed.vectors, "sources": vectors["main"] if mixed.carry else mixed.vectors}
+        fields |= {} if mixed.attention is None else {"attention": mixed.attention}
         for objective in self.objectives.values():
-            fields = objective.read_out(mixed.vectors, turns) | fields
+            own = objective.read_out(mixed.vectors, turns)
+            if "probabilities" in own:
+                own = {"choice": own["probabilities"].argmax(-1)} | own
+            fields = own | fields
         return fields
+
+
+def _by_turn(pieces: Array, rows: TextRows, turns: Turns) -> Float[Array, "lanes steps width"]:
+    """The mean of each turn's pieces."""
+    cells = rows.turn.ravel()
+    sums = jax.ops.segment_sum(pieces.reshape(len(cells), -1), cells, turns.scored.size)
+    counts = jax.ops.segment_sum(jnp.ones((len(cells), 1)), cells, len(sums))
+    return (sums / jnp.maximum(counts, 1)).reshape(*turns.scored.shape, -1)
+
+
+def learned(tree: Tree) -> Tree:
+    """The parameters of a tree that may also hold the objectives' `state`, as checkpoints do."""
+    return {name: each for name, each in tree.items() if name != "state"}
+
+
+def variables(tree: Tree) -> Tree:
+    """Such a tree as `Model.apply` takes it."""
+    return {"params": learned(tree), "state": tree.get("state", {})}
 
 
 def complete(settings: Settings) -> Settings:
@@ -63,17 +101,26 @@ def complete(settings: Settings) -> Settings:
     return validate(Settings, values)
 
 
-def build_context(settings: Settings) -> Context:
+def _build_context(settings: Settings) -> Context:
     return CONTEXTS[settings.context.kind](**settings.context.model_extra or {})
+
+
+def _build_objectives(settings: Settings, task: Task) -> dict[str, Objective]:
+    return {
+        name: find_objective(each.kind)(task, **each.model_extra or {}) for name, each in settings.objectives.items()
+    }
+
+
+def demands(settings: Settings) -> Demands:
+    """What the model of these completed settings asks of its batches."""
+    whole = any(each.reads_conversations for each in _build_objectives(settings, Task()).values())
+    return _build_context(settings).demands(whole)
 
 
 def build_model(settings: Settings, task: Task, stored: Mapping[str, StoredEncoder]) -> Model:
     dtype = product_dtype(settings.precision)
     encoders = {name: _build_encoder(each, stored[name], dtype) for name, each in settings.text_encoders.items()}
-    objectives = {
-        name: find_objective(each.kind)(task, **each.model_extra or {}) for name, each in settings.objectives.items()
-    }
-    return Model(nn.FrozenDict(encoders), build_context(settings), nn.FrozenDict(objectives))
+    return Model(nn.FrozenDict(encoders), _build_context(settings), nn.FrozenDict(_build_objectives(settings, task)))
 
 
 def _build_encoder(settings: TextSettings, stored: StoredEncoder, dtype: str) -> Encoder:
@@ -85,4 +132,4 @@ def _build_encoder(settings: TextSettings, stored: StoredEncoder, dtype: str) ->
     assert architecture is not None
     if settings.piece_tokens > (most := architecture.positions - architecture.first_position):
         raise UserError(f"piece_tokens is {settings.piece_tokens}, but {settings.name} has only {most} positions")
-    return TextEncoder(architecture, settings.window[0], dtype, settings.dropout)
+    return TextEncoder(architecture, settings.window[0], dtype, settings.dropout, settings.pooling == "max")

@@ -3,12 +3,14 @@
 import contextlib
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
 import erc_jax
+from erc_jax.data.conversation import Conversation
 from erc_jax.data.tables import read_table
+from erc_jax.data.text_features import TextFeatures
 from erc_jax.errors import UserError
 from erc_jax.files import replacing
 
@@ -28,8 +30,10 @@ def train(workdir: str, config: str, changes: Mapping[str, str] | None = None) -
         print(show_example(erc_jax.load(workdir).predict(example), workdir, settings.data.example), file=sys.stderr)
 
 
-def evaluate(workdir: str, input: str = "", **options: Any) -> None:
-    conversations = read_table(input, labelled=True) if input else []
+def evaluate(workdir: str, input: str = "", features: str = "", **options: Any) -> None:
+    if features and not input:
+        raise UserError("--features goes with --input")
+    conversations = _with_features(read_table(input, labelled=True), features) if input else []
     from erc_jax.data.load import check_targets
     from erc_jax.workdir import Workdir
 
@@ -48,8 +52,8 @@ def evaluate(workdir: str, input: str = "", **options: Any) -> None:
     print(json.dumps(scores, indent=2))
 
 
-def predict(workdir: str, input: str, output: str = "", **options: Any) -> None:
-    conversations = read_table(input)
+def predict(workdir: str, input: str, output: str = "", features: str = "", **options: Any) -> None:
+    conversations = _with_features(read_table(input), features)
     if Path(output).suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet"):
         raise UserError(f"{output}: predictions are JSON Lines; name the file .jsonl")
     with _writing(output, workdir, input) as stream:
@@ -70,10 +74,53 @@ def report(workdir: str, output: str = "") -> None:
     split = folder.scored_splits()[-1]
     output = output or str(folder.path / "report.html")
     with _writing(output, workdir) as stream:
-        conversations = folder.held_out(split)
-        predictions = erc_jax.load(workdir).predict(conversations, attention=True)
-        stream.write(render(gather(folder, split, conversations, predictions)))
+        stream.write(render(gather(folder, split)))
     print(output)
+
+
+def sweep(
+    workdir: str,
+    config: Sequence[str],
+    changes: Mapping[str, str] | None = None,
+    values: Mapping[str, str] | None = None,
+    metrics: str = "",
+) -> None:
+    from erc_jax.experiments.sweep import plan, train_all
+    from erc_jax.experiments.tables import Table
+
+    folder = Path(workdir).expanduser()
+    if (folder / "manifest.json").exists():
+        raise UserError(f"{folder} is one run's workdir; give the sweep a folder of its own")
+    groups = plan(folder, config, {key: _listed(each) for key, each in (values or {}).items()}, changes or {})
+    failures = train_all(groups)
+    for group in groups:
+        for path in failures:
+            group.runs.pop(path, None)
+    if finished := [group for group in groups if group.runs]:
+        table = Table(finished)
+        files = {"sweep.md": table.markdown(_listed(metrics) if metrics else ())}
+        files |= {"sweep.csv": table.summary_csv(), "sweep-runs.csv": table.runs_csv()}
+        for name, text in files.items():
+            with replacing(folder / name) as draft:
+                draft.write_text(text, encoding="utf-8")
+        print(files["sweep.md"], files["sweep.csv"], sep="\n", end="")
+    if failures:
+        path, cause = next(iter(failures.items()))
+        raise UserError(f"{len(failures)} of the runs failed and are in no table. The first is {path}: {cause}")
+
+
+def compare(workdir: str, against: str, **options: str) -> None:
+    from erc_jax.experiments import compare
+
+    print(json.dumps(compare.compare(workdir, against, **options), indent=2))
+
+
+def _with_features(conversations: list[Conversation], file: str) -> list[Conversation]:
+    return TextFeatures(Path(file).expanduser()).add_to(conversations) if file else conversations
+
+
+def _listed(words: str) -> list[str]:
+    return [word.strip() for word in words.split(",")]
 
 
 @contextlib.contextmanager

@@ -26,6 +26,7 @@ class DataSettings(Section, frozen=True):
     dev_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.1  # Held out of `train` when there is no `dev`.
     fraction: Annotated[float, Field(gt=0, le=1)] = 1.0  # The share of training conversations to use.
     score_test: bool = True  # Turn off while tuning. Turning it on later scores the finished run.
+    features: str = ""  # A file of vectors by text, for the turns of every split.
     example: str = ""  # A file to label and show when training ends.
 
 
@@ -34,8 +35,9 @@ class TextSettings(Section, frozen=True):
 
     kind: Literal["transformer", "cnn", "word_mean"] = "transformer"
     name: str = "FacebookAI/roberta-base"  # A hub name or folder, or for the other kinds also a file of word vectors.
-    view: Literal["one_pass", "turns", "history", "tail"] = "one_pass"
-    piece_tokens: Annotated[int, Field(ge=4)] = 128  # Longer turns are split, or cut by `history` and `tail`.
+    view: Literal["one_pass", "turns", "history", "tail", "spcl", "emotion_flow"] = "one_pass"
+    pooling: Literal["token", "max"] = "token"  # The state at the view's own token, or the maximum over all.
+    piece_tokens: Annotated[int, Field(ge=4)] = 128  # Longer input is cut, or split by `one_pass` and `turns`.
     row_tokens: Annotated[int, Field(ge=16)] = 256
     window_turns: NonNegativeInt = 12
     window_tokens: PositiveInt = 256
@@ -58,6 +60,8 @@ class TextSettings(Section, frozen=True):
             raise ValueError("piece_tokens can't exceed window_tokens, or a long turn would hide all context")
         if self.kind != "transformer" and self.view != "turns":
             raise ValueError(f"a {self.kind} encoder reads turns alone, so its view must be 'turns'")
+        if self.kind != "transformer" and self.pooling != "token":
+            raise ValueError(f"a {self.kind} encoder has its own pooling")
         if self.frozen and not self.start_from and (self.kind == "cnn" or not self.pretrained):
             raise ValueError("an encoder with random weights can't be frozen; train it, or name one in start_from")
         return self
@@ -101,10 +105,14 @@ class TrainSettings(Section, frozen=True):
     optimizer: Literal["adamw", "adam"] = "adamw"  # `adam` adds the weight decay to the gradient, as L2.
     learning_rate: PositiveFloat = 2e-5
     head_rate_factor: PositiveFloat = 10.0  # For all that is not a transformer.
-    bias_learning_rate: NonNegativeFloat = 1e-2  # For the one-pass model's turn bias.
+    bias_learning_rate: NonNegativeFloat = 1e-2  # For the one-pass model's turn bias, and a CRF's transitions.
     weight_decay: NonNegativeFloat = 0.01
-    schedule: Literal["linear", "constant"] = "linear"
+    schedule: Literal["linear", "constant", "cosine_each_epoch"] = "linear"
     warmup: Rate = 0.08  # The share of the steps.
+    warmup_steps: NonNegativeInt = 0  # If not 0, in place of `warmup`.
+    final_rate: Rate = 0.0  # The share of the peak at which a decay ends.
+    patience: NonNegativeInt = 0  # If not 0, the run ends after this many epochs in a row with no gain on dev.
+    hindsight: Rate = 0.0  # How often the `spcl` view gets an extra example, which asks about an earlier turn.
     clip_norm: NonNegativeFloat = 1.0  # 0 is no clipping.
     checkpoint_every: PositiveInt = 500  # Steps.
 
@@ -144,16 +152,22 @@ class Settings(Section, frozen=True):
         return {name: each for name, each in self.encoders.items() if isinstance(each, FeatureSettings)}
 
     def stage(self, name: str) -> "Settings":
-        """The settings of an earlier stage. A section given with a `kind` is replaced, and any other is updated."""
+        """The settings of an earlier stage. A section given with a `kind` is replaced, and any other is updated.
+
+        One given as None is left out.
+        """
         own: dict[str, Any] = self.model_dump() | {"stages": {}, "more_encoders": {}}
         merged = _merge(own, self.stages[name])
         merged["data"] |= {"score_test": False, "example": ""}
-        return validate(Settings, merged, f"stages.{name}")
+        stage = validate(Settings, merged, f"stages.{name}")
+        unread = {} if stage.feature_encoders else {"features": ""}
+        return stage.model_copy(update={"data": stage.data.model_copy(update=unread)})
 
 
 def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     nested = {key for key, value in changes.items() if isinstance(value, dict) and value and "kind" not in value}
-    return base | changes | {key: _merge(base.get(key, {}), changes[key]) for key in nested}
+    merged = base | changes | {key: _merge(base.get(key, {}), changes[key]) for key in nested}
+    return {key: value for key, value in merged.items() if value is not None}
 
 
 def validate(kind: Any, values: Any, where: str = "") -> Any:

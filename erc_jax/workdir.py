@@ -4,7 +4,8 @@ import contextlib
 import dataclasses
 import json
 import shutil
-from collections.abc import Iterator, Sequence
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,17 @@ from erc_jax.errors import UserError
 from erc_jax.files import replacing, write_json
 from erc_jax.manifest import FORMAT, Manifest
 
-_OURS = ("encoders", "checkpoints", "best", "held_out", "stages", "tensorboard", "history.json", "metrics.json")
+_OURS = (
+    "encoders",
+    "checkpoints",
+    "best",
+    "held_out",
+    "stages",
+    "tensorboard",
+    "history.json",
+    "metrics.json",
+    "teacher.npy",
+)
 
 
 class Workdir:
@@ -88,6 +99,11 @@ class Workdir:
     def encoder(self, name: str) -> Path:
         return self.path / "encoders" / name
 
+    @property
+    def teacher(self) -> Path:
+        """A teacher's probabilities for the training turns."""
+        return self.path / "teacher.npy"
+
     def steps(self, kind: str) -> list[Path]:
         """The whole checkpoints under `checkpoints` or `best`, oldest first."""
         whole = (path for path in self.path.glob(f"{kind}/*") if path.name.isdigit())
@@ -134,6 +150,26 @@ class Workdir:
     def write_held_out(self, split: str, conversations: Sequence[Conversation]) -> None:
         with replacing(self.path / "held_out" / f"{split}.json") as draft:
             draft.write_text(json.dumps(list(map(dataclasses.asdict, conversations)), default=np.ndarray.tolist))
+
+    def predictions(self, split: str) -> dict[str, np.ndarray] | None:
+        """What `Predictor.judge` gave for a split, if it was kept."""
+        if not (path := self.path / "held_out" / f"{split}.npz").exists():
+            return None
+        try:
+            with np.load(path) as arrays:
+                return dict(arrays)
+        except (ValueError, EOFError, zipfile.BadZipFile) as error:
+            raise UserError(f"{path} is damaged: {error}") from None
+
+    def write_predictions(self, split: str, arrays: Mapping[str, Any]) -> None:
+        with replacing(self.path / "held_out" / f"{split}.npz") as draft:
+            np.savez(draft, **arrays)
+
+    def drop_stage_weights(self) -> None:
+        """Frees what a finished run no longer reads. The stages' histories stay, for its report."""
+        for stage in self.path.glob("stages/*"):
+            for name in ("best", "encoders", "held_out"):
+                shutil.rmtree(stage / name, ignore_errors=True)
 
     def _read(self, name: str) -> Any:
         try:

@@ -8,6 +8,7 @@ from erc_jax.context.memnet import Memnet
 from erc_jax.context.memory import Memory
 from erc_jax.context.mfn import Mfn
 from erc_jax.context.none import NoContext
+from erc_jax.context.skaig import Skaig, SkaigLearnedEdges
 from erc_jax.context.tfn import Tfn
 
 CONTEXTS: dict[str, type[Context]] = {
@@ -19,6 +20,8 @@ CONTEXTS: dict[str, type[Context]] = {
     "cmn": Cmn,
     "tfn": Tfn,
     "mfn": Mfn,
+    "skaig": Skaig,
+    "skaig_learned_edges": SkaigLearnedEdges,
 }
 
 __all__ = ["CONTEXTS", "Context", "Mixed"]

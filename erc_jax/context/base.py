@@ -1,6 +1,7 @@
 """What every context model takes and gives."""
 
 import abc
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import flax.linen as nn
@@ -19,6 +20,18 @@ class Mixed(NamedTuple):
 
     vectors: Float[Array, "lanes steps width"]
     attention: Float[Array, "lanes steps steps"] | None = None
+    # What `vectors` would be if each of n stand-ins took the place of one turn's `main` vector, if the model can say.
+    carry: Callable[[Float[Array, "lanes steps n main"]], Float[Array, "lanes steps n width"]] | None = None
+
+
+class Demands(NamedTuple):
+    """What a model asks of its batches. The fields are `Context`'s properties."""
+
+    reach: Reach
+    reads_later_turns: bool
+    local_inputs: tuple[str, ...]
+    speaker_inputs: tuple[str, ...]
+    counts_parties: bool
 
 
 class Context(nn.Module):
@@ -47,6 +60,13 @@ class Context(nn.Module):
     def counts_parties(self) -> bool:
         """Whether the last axis of `Turns.party` must hold every speaker."""
         return False
+
+    @nn.nowrap
+    def demands(self, whole: bool = False) -> Demands:
+        """`whole` says that what follows it mixes all of a conversation's turns."""
+        if whole:
+            return Demands("conversation", True, (), (), self.counts_parties)
+        return Demands._make(getattr(self, name) for name in Demands._fields)
 
     @abc.abstractmethod
     def __call__(self, vectors: Vectors, turns: Turns) -> Mixed:

@@ -33,5 +33,5 @@ class ContextualLstm(Context):
         previous = lay(turns, 1 + self.bidirectional, previous_turn)
         for layer in range(self.layers):
             x, _ = Lstm(self.size, name=f"lstm_{layer}")(dropout(self, x, self.dropout) if layer else x, previous)
-        x, attention = attend_to_conversation(x, turns) if self.attention else Mixed(x)
+        x, attention, _ = attend_to_conversation(x, turns) if self.attention else Mixed(x)
         return Mixed(hidden_layer(self, "head", x, self.head_size, self.activation, self.dropout), attention)

@@ -66,7 +66,7 @@ class DialogueRNN(Context):
 
         emotions = dropout(self, join(states["emotion" if self.emotion_gru else "party"]), self.sequence_dropout)
         if self.attention:
-            emotions, attention = attend_to_conversation(emotions, turns)
+            emotions, attention, _ = attend_to_conversation(emotions, turns)
         else:
             history = {name: jnp.insert(rows, 0, 0, 2) for name, rows in states.items()}
             attention = jax.vmap(functools.partial(_global_attention, history), 2, 2)(inputs | fixed)[0, ..., 1:]

@@ -42,4 +42,5 @@ class Memory(Context):
             x = Gru(x.shape[-1], name=f"gru_{layer}")(dropout(self, x, self.dropout) if layer else x, previous)
         if self.project or x.shape[-1] != main.shape[-1]:
             x = dense("projection", x, main.shape[-1])
-        return Mixed(main + at_previous(x, previous))
+        memory = at_previous(x, previous)
+        return Mixed(main + memory, carry=lambda stand_ins: stand_ins + memory[:, :, None])

@@ -12,4 +12,4 @@ class NoContext(Context):
         return "turn"
 
     def __call__(self, vectors: Vectors, turns: Turns) -> Mixed:
-        return Mixed(concatenated(vectors))
+        return Mixed(concatenated(vectors), carry=(lambda stand_ins: stand_ins) if len(vectors) == 1 else None)

@@ -10,6 +10,7 @@ from erc_jax.data.corpora import load_corpus
 from erc_jax.data.files import error_at, read_bytes
 from erc_jax.data.splits import hold_out, labels_of, take_fraction
 from erc_jax.data.tables import read_table
+from erc_jax.data.text_features import TextFeatures
 from erc_jax.errors import UserError
 from erc_jax.settings import DataSettings
 
@@ -41,6 +42,10 @@ def load_data(settings: DataSettings, seed: int) -> Corpus:
         check_targets(splits[split], path, corpus.labels, corpus.scores)
 
     splits = {**corpus.splits, **splits}
+    if settings.features:
+        features = TextFeatures(path := Path(settings.features).expanduser())
+        splits = {split: features.add_to(conversations) for split, conversations in splits.items()}
+        checksums["data.features"] = hashlib.sha256(read_bytes(path)).hexdigest()
     if "dev" not in splits:
         splits["train"], splits["dev"] = hold_out(splits["train"], settings.dev_fraction, seed=0)
     splits["train"] = take_fraction(splits["train"], settings.fraction, seed)

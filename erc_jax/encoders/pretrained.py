@@ -75,4 +75,4 @@ def _plain_tokenizer(tokenizer: Any, decoder: bool, name: str) -> Tokenizer:
     closing = (tokenizer.eos_token_id if decoder else tokenizer.sep_token_id,)
     if None in (*opening, *closing):
         raise UserError(f"{name}: the tokenizer names no tokens to open and close a text")
-    return Tokenizer(backend, opening, closing)
+    return Tokenizer(backend, opening, closing, () if tokenizer.mask_token_id is None else (tokenizer.mask_token_id,))

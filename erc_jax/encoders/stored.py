@@ -70,6 +70,7 @@ def store(folder: Path, name: str, kind: str, tokenizer: Tokenizer, architecture
         "embeddings": shape,
         "opening": tokenizer.opening,
         "closing": tokenizer.closing,
+        "mask": tokenizer.mask,
         "crc32": {tensor: _read(*files[tensor])[1] for tensor in sorted(wanted)},
     }
     write_json(folder / "encoder.json", description)
@@ -88,7 +89,7 @@ class StoredEncoder:
     @functools.cached_property
     def tokenizer(self) -> Tokenizer:
         backend = tokenizers.Tokenizer.from_buffer((self.folder / "tokenizer.json").read_bytes())
-        return Tokenizer(backend, tuple(self._description["opening"]), tuple(self._description["closing"]))
+        return Tokenizer(backend, *(tuple(self._description.get(name, ())) for name in ("opening", "closing", "mask")))
 
     def weights(self, without: Container[tuple[str, ...]] = ()) -> trees.Tree:
         """The parameters that the encoder starts with, but for the paths in `without`."""

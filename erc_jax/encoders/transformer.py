@@ -111,13 +111,13 @@ class Transformer(nn.Module):
         positions: Int[Array, "rows length"],
         slots: Int[Array, "rows cached+length"],
         mask: Bool[Array, "rows slots key_slots"],
-        read: Int[Array, "rows reads"],
+        read: Int[Array, "rows reads"] | None,
         bias: Float[Array, "depth rows heads slots key_slots"] | None = None,
         cache: list[Cache] | None = None,
-    ) -> tuple[Float[Array, "depth+1 rows reads width"], list[Cache]]:
-        """Returns every layer's states at the tokens in `read`, and its keys and values, the cached ones first.
+    ) -> tuple[list[Float[Array, "rows reads width"]], list[Cache]]:
+        """Returns the states at `read` after 0, 1, ... layers, and each layer's keys and values, the cached first.
 
-        The last layer is computed only at `read`.
+        The last layer is computed only at `read`. None is every token.
         """
         a = self.architecture
         initialiser = nn.initializers.normal(0.02)
@@ -143,4 +143,4 @@ class Transformer(nn.Module):
             x, layer_seen = layer(x, sight, cache[i] if cache else None, only)
             seen.append(layer_seen)
         states.append(nn.LayerNorm(a.epsilon, name="norm")(x) if a.decoder else x)
-        return jnp.stack(states), seen
+        return states, seen

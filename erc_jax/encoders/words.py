@@ -5,6 +5,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from erc_jax.encoders.text import max_by_slot
 from erc_jax.layers import dropout
 from erc_jax.views.text import TextRows
 
@@ -37,8 +38,7 @@ class TextCnn(_WordEncoder):
             for i in range(size):
                 total += taps[:, i : i + length, i] * (slots[:, i : i + length] == rows.slots)[..., None]
             features.append(total)
-        by_slot = jax.vmap(lambda y, slot: jax.ops.segment_max(y, slot, rows.read.shape[1]))
-        pooled = nn.relu(by_slot(jnp.concatenate(features, -1), rows.slots))
+        pooled = nn.relu(max_by_slot(jnp.concatenate(features, -1), rows))
         return nn.relu(nn.Dense(self.width, name="dense")(dropout(self, pooled, self.dropout_rate))), None
 
 

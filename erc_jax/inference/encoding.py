@@ -43,24 +43,30 @@ class TurnEncoder:
             params = jax.tree.map_with_path(lambda path, x: x.astype(dtype) if path[-1].key == "kernel" else x, params)
         self.params = devices.replicate(params)
 
-    def __call__(self, table: TurnTable) -> Float[np.ndarray, "turns width"]:
+    def __call__(self, table: TurnTable, only: np.ndarray | None = None) -> Float[np.ndarray, "turns width"]:
+        """If `only` says which turns are needed, others may be left as zeros."""
         view = TextView(table, self.tokenizer, self.settings)
         sums, counts = np.zeros((len(table), self.module.width), np.float32), np.zeros((len(table), 1), np.float32)
+        spans = table.spans
+        if only is not None and view.window_turns:
+            spans = [range(span.start, last[-1] + 1) for span in spans if (last := [t for t in span if only[t]])]
+        elif only is not None:
+            spans = [range(turn, turn + 1) for turn in np.flatnonzero(only)]
         # One call is kept in flight, so that the host lays out rows while the device works.
-        for (turn, vectors), _ in itertools.pairwise(itertools.chain(self._calls(table, view), [(None, None)])):
+        for (turn, vectors), _ in itertools.pairwise(itertools.chain(self._calls(spans, view), [(None, None)])):
             assert turn is not None
             real = turn >= 0
             np.add.at(sums, turn[real], np.asarray(vectors)[real])
             np.add.at(counts, turn[real], 1)
-        return sums / counts
+        return sums / np.maximum(counts, 1)
 
-    def _calls(self, table: TurnTable, view: TextView) -> Iterator[tuple[Array, Array]]:
+    def _calls(self, spans: list[range], view: TextView) -> Iterator[tuple[Array, Array]]:
         tokens = _TOKENS_AT_ONCE.get(jax.default_backend(), _TOKENS_AT_ONCE["accelerator"])
         most = self._batch_rows or max(tokens // view.row_tokens, 1) * devices.mesh().size
         # The cache doubles attention's cost, so only the conversations that overflow a row are given one.
         short: list[range] = []
         long: list[range] = []
-        for span in map(table.whole, range(len(table.bounds) - 1)):
+        for span in spans:
             (long if view.window_turns and not view.fits(span) else short).append(span)
         if short:
             rows = view.arrange(short, tight=True)

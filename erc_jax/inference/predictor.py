@@ -1,6 +1,5 @@
 """A trained model, ready to predict and be scored."""
 
-import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -17,21 +16,23 @@ from erc_jax.encoders.stored import StoredEncoder
 from erc_jax.errors import UserError
 from erc_jax.inference.encoding import TurnEncoder
 from erc_jax.manifest import Manifest
-from erc_jax.model import Model, build_model
+from erc_jax.model import INNER_FIELDS, Model, build_model, demands, variables
 from erc_jax.settings import Settings, validate
 from erc_jax.views.features import stack_features
 from erc_jax.views.packing import power_of_two, round_up
 from erc_jax.views.turns import Turns, TurnTable, check_lengths, pack_lanes, to_grid
 from erc_jax.workdir import Workdir
 
-Vectoriser = Callable[[TurnTable], np.ndarray]
+Vectoriser = Callable[[TurnTable, np.ndarray | None], np.ndarray]  # The second says which turns are needed.
 _TURNS_AT_ONCE = 16384  # Whole conversations are encoded until they have this many turns.
 _CELLS_AT_ONCE = 512
+_SILHOUETTE_TURNS = 16384
 
 
-@jax.jit(static_argnums=0)
-def _read_out(model: Model, params: trees.Tree, vectors: dict[str, Array], turns: Turns) -> Any:
-    return model.apply({"params": params}, vectors, turns, method=Model.read_out)
+@jax.jit(static_argnums=(0, 1))
+def _read_out(model: Model, inner: tuple[str, ...], params: trees.Tree, vectors: dict[str, Array], turns: Turns) -> Any:
+    fields: Any = model.apply(variables(params), vectors, turns, method=Model.read_out)
+    return {name: each for name, each in fields.items() if name in inner or name not in INNER_FIELDS}
 
 
 class Predictor:
@@ -40,16 +41,27 @@ class Predictor:
     def __init__(self, manifest: Manifest, model: Model, params: trees.Tree, encoders: Mapping[str, Vectoriser]):
         self.manifest, self._model, self.encoders = manifest, model, dict(encoders)
         self._params = devices.replicate(trees.select(params, lambda path: not path[0].startswith("encoders_")))
-        for name, each in manifest.settings.feature_encoders.items():
-            self.encoders[name] = functools.partial(stack_features, settings=each, shape=manifest.feature_shapes[name])
+        self._demands = demands(manifest.settings)
 
     @property
     def labels(self) -> tuple[str, ...]:
         return self.manifest.task.labels
 
-    def predict(self, conversations: Sequence[Conversation], attention: bool = False) -> list[list[dict[str, Any]]]:
-        """A prediction for each turn of each conversation. With `attention`, also its weights over those turns."""
-        outputs = itertools.chain.from_iterable(fields for _, fields in self._outputs(conversations, attention))
+    @property
+    def state(self) -> dict[str, trees.Tree]:
+        """What each objective holds besides its parameters, such as centroids."""
+        return {name.removeprefix("objectives_"): each for name, each in self._params.get("state", {}).items()}
+
+    def predict(
+        self, conversations: Sequence[Conversation], attention: bool = False, vectors: bool = False
+    ) -> list[list[dict[str, Any]]]:
+        """A prediction for each turn of each conversation.
+
+        With `attention`, also its weights over those turns. With `vectors`, also the array that the objectives read.
+        """
+        inner = ("attention",) * attention + ("vectors",) * vectors
+        groups = (self.fields(table, inner) for table in self._tables(conversations))
+        outputs = (dict(zip(each, row, strict=True)) for each in groups for row in zip(*each.values(), strict=True))
         return [
             [
                 {"conversation": each.id, "turn": i, "speaker": turn.speaker, "text": turn.text}
@@ -61,59 +73,99 @@ class Predictor:
 
     def score(self, conversations: Sequence[Conversation]) -> dict[str, float]:
         """Metrics over the turns that have targets."""
+        return self.judge(conversations)[0]
+
+    def judge(self, conversations: Sequence[Conversation]) -> tuple[dict[str, float], dict[str, np.ndarray]]:
+        """The metrics, and for each turn with a target its `conversation`, `truth`, `guess` and `probabilities`."""
         from erc_jax import metrics  # scikit-learn takes a second to import.
 
-        task, unscored, truths, guesses = self.manifest.task, self.manifest.unscored_label, [], []
-        for table, outputs in self._outputs(conversations, attention=False):
-            truths.append((table.scores if task.scores else table.label)[table.has_target])
-            guesses.append(np.stack([each["scores" if task.scores else "probabilities"] for each in outputs]))
-            guesses[-1] = guesses[-1][table.has_target]
-        truth, guess = np.concatenate(truths), np.concatenate(guesses)
-        if not np.isfinite(guess).all():
+        task, neutral = self.manifest.task, self.manifest.neutral
+        parts: list[dict[str, np.ndarray]] = []
+        vectors: list[np.ndarray] = []
+        for table in self._tables(conversations):
+            if not (scored := table.has_target).any():
+                continue
+            fields = self.fields(table, () if neutral is None else ("vectors",), scored)
+            if neutral is not None:
+                vectors.append(fields["vectors"][: _SILHOUETTE_TURNS - sum(map(len, vectors))].copy())
+            first = parts[-1]["conversation"][-1] + 1 if parts else 0
+            part = {"conversation": first + np.unique(table.conversation[scored], return_inverse=True)[1]}
+            if task.scores:
+                part |= {"truth": table.scores[scored], "guess": fields["scores"]}
+            else:
+                part |= {
+                    "truth": table.label[scored],
+                    "guess": fields["choice"],
+                    "probabilities": fields["probabilities"],
+                }
+            parts.append(part)
+        if not parts:
+            raise UserError(f"no turn has a target that the model knows: {', '.join(task.scores or task.labels)}")
+        found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        if not all(np.isfinite(each).all() for each in found.values()):
             raise UserError("the model's predictions are not finite; lower train.learning_rate, in a new workdir")
         if task.scores:
-            return metrics.regression(truth, guess)
-        return metrics.classification(truth, guess, task.labels.index(unscored) if unscored in task.labels else None)
+            return metrics.regression(found["truth"], found["guess"]), found
+        scores = metrics.classification(found["truth"], found["probabilities"], self.manifest.unscored, found["guess"])
+        if neutral in (truth := found["truth"][:_SILHOUETTE_TURNS]) and np.ptp(truth):
+            silhouettes = metrics.silhouettes(np.concatenate(vectors), truth)
+            scores["neutral_silhouette"] = float(silhouettes[truth == neutral].mean())
+        return scores, found
+
+    def fields(
+        self, table: TurnTable, inner: tuple[str, ...] = (), only: np.ndarray | None = None
+    ) -> dict[str, np.ndarray]:
+        """The model's fields, with those of `INNER_FIELDS` in `inner`, for every turn or `only` those that are true."""
+        wanted = np.ones(len(table), bool) if only is None else only
+        around = wanted if self._demands.reach == "turn" else np.isin(table.conversation, table.conversation[wanted])
+        vectors = {
+            name: encoder(table, None if only is None else wanted if name in self._demands.local_inputs else around)
+            for name, encoder in self.encoders.items()
+        }
+        for name, each in self.manifest.settings.feature_encoders.items():
+            vectors[name] = stack_features(table, each, self.manifest.feature_shapes[name])
+        place, found = np.cumsum(wanted) - 1, {}
+        for grid in self._grids(table, around):
+            turns = table.lay(grid, np.zeros(0, int), self._demands.counts_parties)
+            inputs = devices.shard(({name: each[grid] for name, each in vectors.items()}, turns))
+            fields = jax.device_get(_read_out(self._model, inner, self._params, *inputs))
+            if (weights := fields.get("attention")) is not None:
+                fields["attention"] = np.empty(grid.shape, object)
+                for lane, step in zip(*np.nonzero(grid >= 0), strict=True):
+                    own = turns.conversation[lane] == turns.conversation[lane, step]
+                    fields["attention"][lane, step] = weights[lane, step, own]
+            cells = (grid >= 0) & wanted[grid]
+            for name, values in fields.items():
+                if name not in found:
+                    found[name] = np.empty((place[-1] + 1, *values.shape[2:]), values.dtype)
+                found[name][place[grid[cells]]] = values[cells]
+        return found
 
     def _plain(self, fields: dict[str, np.ndarray]) -> dict[str, Any]:
-        plain = {name: value.tolist() for name, value in fields.items()}
+        vector = {"vector": fields.pop("vectors")} if "vectors" in fields else {}
+        plain = {name: value.tolist() for name, value in fields.items()} | vector
         scores = dict(zip(self.manifest.task.scores, plain.pop("scores", ()), strict=True))
         if "probabilities" not in plain:
             return scores | plain
         shares = dict(zip(self.labels, plain.pop("probabilities"), strict=True))
-        emotion = max(shares, key=shares.__getitem__)
+        emotion = self.labels[plain.pop("choice")]
         return {"emotion": emotion, "probabilities": shares, "confidence": shares[emotion]} | scores | plain
 
-    def _outputs(
-        self, conversations: Sequence[Conversation], attention: bool
-    ) -> Iterator[tuple[TurnTable, list[dict[str, np.ndarray]]]]:
-        """Tables of some conversations at a time, with each turn's fields."""
+    def _tables(self, conversations: Sequence[Conversation]) -> Iterator[TurnTable]:
+        """Tables of some conversations at a time."""
         filled = [each for each in conversations if each.turns]
-        if self._model.context.reach == "conversation":
+        if self._demands.reach == "conversation":
             check_lengths(filled)
         before = itertools.accumulate((len(each.turns) for each in filled), initial=0)
         for _, group in itertools.groupby(zip(filled, before, strict=False), lambda pair: pair[1] // _TURNS_AT_ONCE):
-            table = TurnTable([each for each, _ in group], self.manifest.task)
-            vectors = {name: encoder(table) for name, encoder in self.encoders.items()}
-            outputs: list[dict[str, np.ndarray]] = [{}] * len(table)
-            for grid in self._grids(table):
-                turns = table.lay(grid, np.zeros(0, int), self._model.context.counts_parties)
-                inputs = devices.shard(({name: each[grid] for name, each in vectors.items()}, turns))
-                fields = jax.device_get(_read_out(self._model, self._params, *inputs))
-                weights = fields.pop("attention", None)
-                for lane, step in zip(*np.nonzero(grid >= 0), strict=True):
-                    own = outputs[grid[lane, step]] = {name: each[lane, step] for name, each in fields.items()}
-                    if attention and weights is not None:
-                        own["attention"] = weights[
-                            lane, step, turns.conversation[lane] == turns.conversation[lane, step]
-                        ]
-            yield table, outputs
+            yield TurnTable([each for each, _ in group], self.manifest.task)
 
-    def _grids(self, table: TurnTable) -> Iterator[np.ndarray]:
-        if self._model.context.reach == "turn":
+    def _grids(self, table: TurnTable, needed: np.ndarray) -> Iterator[np.ndarray]:
+        if self._demands.reach == "turn":
             spans = [range(start, min(start + 32, len(table))) for start in range(0, len(table), 32)]
         else:
-            spans = sorted(map(table.whole, range(len(table.bounds) - 1)), key=len)
+            spans = table.spans
+        spans = sorted((span for span in spans if needed[span.start : span.stop].any()), key=len)
         for steps, group in itertools.groupby(spans, lambda span: max(power_of_two(len(span)), 32)):
             lanes = pack_lanes(list(group), steps)
             count = round_up(max(_CELLS_AT_ONCE // steps, 1), devices.mesh().size)

@@ -4,11 +4,17 @@ from collections.abc import Mapping
 
 import numpy as np
 from sklearn import metrics
+from sklearn.preprocessing import normalize
 
 
-def classification(truth: np.ndarray, probabilities: np.ndarray, unscored: int | None = None) -> dict[str, float]:
-    """Scores class numbers against [turns, classes] probabilities. Micro F1 leaves the class `unscored` out."""
-    guess = probabilities.argmax(-1)
+def classification(
+    truth: np.ndarray, probabilities: np.ndarray, unscored: int | None = None, guess: np.ndarray | None = None
+) -> dict[str, float]:
+    """Scores class numbers against [turns, classes] probabilities, and against `guess` or else the likeliest class.
+
+    Micro F1 leaves the class `unscored` out.
+    """
+    guess = probabilities.argmax(-1) if guess is None else guess
     counted = [label for label in range(probabilities.shape[-1]) if label != unscored]
     scores = {
         "weighted_f1": metrics.f1_score(truth, guess, average="weighted", zero_division=0),
@@ -16,7 +22,7 @@ def classification(truth: np.ndarray, probabilities: np.ndarray, unscored: int |
         "macro_f1": metrics.f1_score(truth, guess, average="macro", zero_division=0),
         "micro_f1": metrics.f1_score(truth, guess, average="micro", labels=counted, zero_division=0),
         "uar": metrics.recall_score(truth, guess, average="macro", labels=np.unique(truth), zero_division=0),
-        "ece": calibration_error(probabilities.max(-1), guess == truth),
+        "ece": calibration_error(probabilities[np.arange(len(guess)), guess], guess == truth),
     }
     return {name: float(score) for name, score in scores.items()}
 
@@ -25,6 +31,20 @@ def calibration_error(confidence: np.ndarray, right: np.ndarray, bins: int = 10)
     """The gap between confidence and accuracy in equal-width bins, weighted by their sizes."""
     chosen = np.minimum((confidence * bins).astype(int), bins - 1)
     return float(np.abs(np.bincount(chosen, right - confidence.astype(float))).sum() / len(right))
+
+
+def silhouettes(vectors: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Each vector's silhouette by cosine distance, among at least two classes, and 0 for one alone in its class.
+
+    It equals scikit-learn's `silhouette_samples`, in linear time: a mean cosine is a product with a mean.
+    """
+    unit, (_, own, sizes) = normalize(vectors.astype(float)), np.unique(classes, False, True, True)
+    sums = np.zeros((len(sizes), unit.shape[1]))
+    np.add.at(sums, own, unit)
+    distances, is_own = sizes - unit @ sums.T, own[:, None] == np.arange(len(sizes))
+    within = (distances[is_own] - 1 + (unit**2).sum(1)) / np.maximum(sizes[own] - 1, 1)
+    nearest = np.where(is_own, np.inf, distances / sizes).min(1)
+    return (sizes[own] > 1) * (nearest - within) / np.maximum(np.maximum(within, nearest), 1e-9)
 
 
 def regression(truth: np.ndarray, guess: np.ndarray) -> dict[str, float]:

@@ -4,10 +4,21 @@ import pkgutil
 
 from erc_jax.errors import UserError
 from erc_jax.objectives.base import Objective
+from erc_jax.objectives.cled import Cled
+from erc_jax.objectives.crf import Crf
 from erc_jax.objectives.cross_entropy import CrossEntropy
+from erc_jax.objectives.prototypes import Prototypes
 from erc_jax.objectives.regression import Regression
+from erc_jax.objectives.soft_labels import SoftLabels
 
-OBJECTIVES: dict[str, type[Objective]] = {"cross_entropy": CrossEntropy, "regression": Regression}
+OBJECTIVES: dict[str, type[Objective]] = {
+    "cross_entropy": CrossEntropy,
+    "regression": Regression,
+    "cled": Cled,
+    "crf": Crf,
+    "prototypes": Prototypes,
+    "soft_labels": SoftLabels,
+}
 
 
 def find_objective(kind: str) -> type[Objective]:

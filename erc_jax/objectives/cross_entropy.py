@@ -2,13 +2,11 @@
 
 from typing import Literal
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float
 
-from erc_jax.errors import UserError
 from erc_jax.layers import Dense, dropout
 from erc_jax.objectives.base import Objective
 from erc_jax.settings import Rate
@@ -21,14 +19,17 @@ class CrossEntropy(Objective):
     class_weights: Literal["none", "inverse_frequency"] = "none"
     dropout: Rate = 0.0
 
-    @nn.compact
+    def setup(self) -> None:
+        self.head = Dense(self.need_labels(), "float32")
+
     def logits(self, vectors: Float[Array, "lanes steps width"]) -> Float[Array, "lanes steps labels"]:
-        if not self.task.labels:
-            raise UserError("cross_entropy needs labels, but the data has only scores; use the regression objective")
-        return Dense(len(self.task.labels), "float32", name="head")(dropout(self, vectors, self.dropout))
+        return self.head(dropout(self, vectors, self.dropout))
 
     def loss(self, vectors: Array, turns: Turns) -> tuple[Array, Array]:
-        losses = optax.softmax_cross_entropy_with_integer_labels(self.logits(vectors), turns.label)
+        return self.cross_entropy(self.logits(vectors), turns)
+
+    def cross_entropy(self, logits: Float[Array, "lanes steps labels"], turns: Turns) -> tuple[Array, Array]:
+        losses = optax.softmax_cross_entropy_with_integer_labels(logits, turns.label)
         weights = turns.scored.astype(jnp.float32)
         if self.class_weights == "inverse_frequency":
             counts = jnp.maximum(jnp.array(self.task.label_counts), 1)

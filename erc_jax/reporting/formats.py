@@ -16,7 +16,12 @@ _PERCENTAGES = {
     "micro_f1": "Micro F1",
     "uar": "UAR",
 }
-_TITLES = _PERCENTAGES | {"ece": "ECE", "mae": "MAE", "pearson_r": "Pearson r"}
+_TITLES = _PERCENTAGES | {
+    "ece": "ECE",
+    "mae": "MAE",
+    "pearson_r": "Pearson r",
+    "neutral_silhouette": "Neutral silhouette",
+}
 # HTML forbids these control characters, and UTF-8 can't encode a lone surrogate.
 _UNWRITABLE = re.compile(r"[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 

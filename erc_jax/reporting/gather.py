@@ -1,16 +1,13 @@
 """From a workdir to what its report shows."""
 
-from collections.abc import Sequence
-
-from erc_jax.data.conversation import Conversation
-from erc_jax.reporting.run import Prediction, Run
+from erc_jax.inference.predictor import load
+from erc_jax.reporting.run import Run
 from erc_jax.workdir import Workdir
 
 
-def gather(
-    workdir: Workdir, split: str, conversations: Sequence[Conversation], predictions: Sequence[Sequence[Prediction]]
-) -> Run:
-    manifest = workdir.manifest()
+def gather(workdir: Workdir, split: str) -> Run:
+    manifest, conversations, model = workdir.manifest(), workdir.held_out(split), load(workdir.path)
+    predictions = model.predict(conversations, attention=True, vectors=bool(manifest.task.labels))
     stages = {name: workdir.stage(name).history() for name in manifest.settings.stages}
     return Run(
         name=workdir.path.resolve().name,
@@ -26,4 +23,6 @@ def gather(
             [guess | {"label": turn.label, "targets": turn.scores} for turn, guess in zip(each.turns, own, strict=True)]
             for each, own in zip(conversations, predictions, strict=True)
         ],
+        neutral=None if manifest.neutral is None else manifest.task.labels[manifest.neutral],
+        transitions=next((own["transitions"].tolist() for own in model.state.values() if "transitions" in own), None),
     )

@@ -23,6 +23,7 @@ _CODE_CHARACTERS = 3
 class Swatch:
     code: str
     css: str
+    colour: str
 
 
 def swatches(labels: Sequence[str]) -> dict[str, Swatch]:
@@ -34,7 +35,7 @@ def swatches(labels: Sequence[str]) -> dict[str, Swatch]:
         code = _code(label, taken)
         taken.add(code)
         background, text = _NEUTRAL if label.lower() == "neutral" else next(colours)
-        result[label] = Swatch(code, f"background:{background};color:{text}")
+        result[label] = Swatch(code, f"background:{background};color:{text}", background)
     return result
 
 

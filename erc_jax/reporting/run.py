@@ -24,7 +24,9 @@ class Run:
       conversations: One prediction a turn, with `conversation`, `turn`, `speaker`, `text` and optionally
         `attention`, a weight for each turn of the conversation. Classification adds `emotion`, `probabilities`,
         `confidence` and the true `label`. Regression adds a key for each score and the true `targets` by name.
-        The truth is None for a turn that is context only.
+        The truth is None for a turn that is context only. A `vector` is what the prediction was made from.
+      neutral: The neutral class, if there is one.
+      transitions: For CLED, how often each of `labels` (column) follows each (row) in the training split.
     """
 
     name: str
@@ -37,6 +39,8 @@ class Run:
     history: dict[str, list[dict[str, Any]]]
     split: str
     conversations: list[list[Prediction]]
+    neutral: str | None = None
+    transitions: list[list[float]] | None = None
 
     @functools.cached_property
     def labelled(self) -> list[Prediction]:

@@ -24,12 +24,12 @@ _log = logging.getLogger(__name__)
 def fit(trainer: Trainer, dev: Sequence[Conversation], workdir: Workdir) -> None:
     """Trains from the latest checkpoint to the last step, and leaves in `best` the parameters that dev prefers."""
     batches, every = trainer.batches, trainer.settings.train.checkpoint_every
-    if any(entry["step"] == batches.steps for entry in workdir.history()):
+    if _is_over(trainer, workdir):
         return
     trainer.describe()
     if saved := workdir.steps("checkpoints"):
         _log.info("Resuming from step %s.", saved[-1].name)
-        state = devices.replicate(trees.restore(saved[-1], trainer.state_shapes()))
+        state = trainer.resume(saved[-1])
     else:
         state = trainer.initial_state()
     first, ends = int(state.step), {*batches.epoch_ends, batches.steps}
@@ -53,12 +53,21 @@ def fit(trainer: Trainer, dev: Sequence[Conversation], workdir: Workdir) -> None
             if pause and not all(np.isfinite(leaf).all() for leaf in map(np.asarray, jax.tree.leaves(state.params))):
                 raise _diverged("weights are", step, workdir)
             if step in ends:
+                state = trainer.refresh(state)
                 for name, score in _evaluate(trainer, state, dev, workdir).items():
                     writer.add_scalar(f"dev/{name}", score, step)
                 state = state._replace(loss_sum=devices.replicate(np.float32(0)))
-            if step % every == 0 and step < batches.steps:
+                if _is_over(trainer, workdir):
+                    return
+            if step % every == 0:
                 trees.save(workdir.path / "checkpoints" / str(step), state)
                 workdir.keep_only("checkpoints", step)
+
+
+def _is_over(trainer: Trainer, workdir: Workdir) -> bool:
+    history, patience = workdir.history(), trainer.settings.train.patience
+    stalled = 0 < patience < len(history) and not any(entry["best"] for entry in history[-patience:])
+    return stalled or any(entry["step"] == trainer.batches.steps for entry in history)
 
 
 def _diverged(what: str, step: int, workdir: Workdir) -> UserError:

@@ -1,6 +1,8 @@
 """The optimiser and its schedule."""
 
 import functools
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -11,10 +13,19 @@ from erc_jax.settings import TrainSettings
 from erc_jax.trees import Tree
 
 
-def schedule(settings: TrainSettings, steps: int) -> optax.Schedule:
+def schedule(settings: TrainSettings, steps: int, epoch_ends: Sequence[int] = ()) -> optax.Schedule:
     """The share of the peak rate at each step. No step has a rate of zero."""
-    rising = int(settings.warmup * steps)
-    after = optax.linear_schedule(1.0, 0.0 if settings.schedule == "linear" else 1.0, steps - rising)
+    rising = min(settings.warmup_steps, steps - 1) or int(settings.warmup * steps)
+    if settings.schedule == "cosine_each_epoch":
+        ends = [*(end - rising for end in epoch_ends if rising < end < steps), steps - rising]
+        decays = [
+            optax.cosine_decay_schedule(1.0, b - a, settings.final_rate) for a, b in itertools.pairwise([0, *ends])
+        ]
+        after = optax.join_schedules(decays, ends[:-1])
+    else:
+        after = optax.linear_schedule(
+            1.0, settings.final_rate if settings.schedule == "linear" else 1.0, steps - rising
+        )
     return (
         optax.join_schedules([optax.linear_schedule(1 / (rising + 1), 1.0, rising), after], [rising])
         if rising
@@ -23,7 +34,9 @@ def schedule(settings: TrainSettings, steps: int) -> optax.Schedule:
 
 
 def _group(path: tuple[object, ...], _: object) -> str:
-    return "bias" if path[-1] == "turn_bias" else "transformer" if "transformer" in path else "head"
+    return (
+        "bias" if path[-1] in ("turn_bias", "transition_bias") else "transformer" if "transformer" in path else "head"
+    )
 
 
 def _matrices(params: Tree) -> Tree:
@@ -35,8 +48,10 @@ def _clip(most: float, gradient: Any, _: Any) -> Any:
     return optax.tree.scale(most / jax.numpy.maximum(optax.tree.norm(gradient), most), gradient)
 
 
-def build_optimiser(settings: TrainSettings, steps: int) -> optax.GradientTransformation:
-    share = schedule(settings, steps)
+def build_optimiser(
+    settings: TrainSettings, steps: int, epoch_ends: Sequence[int] = ()
+) -> optax.GradientTransformation:
+    share = schedule(settings, steps, epoch_ends)
 
     def adam(rate: float, decay: float) -> optax.GradientTransformation:
         def scheduled(step: jax.Array) -> jax.Array:

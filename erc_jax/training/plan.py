@@ -17,11 +17,16 @@ Need = Literal["turn", "neighbours", "conversation"]
 
 
 def plan_epoch(
-    table: TurnTable, view: TextView | None, need: Need, settings: TrainSettings, generator: np.random.Generator
+    table: TurnTable,
+    wanted: np.ndarray,
+    view: TextView | None,
+    need: Need,
+    settings: TrainSettings,
+    generator: np.random.Generator,
 ) -> list[Spans]:
-    """Batches that score every turn with a target once. `view` is the one whose rows are the unit `rows`."""
+    """Batches that hold every `wanted` turn once. `view` is the one whose rows are the unit `rows`."""
     unit, size = settings.batch_unit, settings.batch_size
-    spans = [table.whole(i) for i in range(len(table.bounds) - 1)]
+    spans = table.spans
     if view and view.window_turns and need == "turn":
         parts = [list(_cut(span, view, generator)) for span in spans]
         groups = parts if unit == "conversations" else [[span] for each in parts for span in each]
@@ -29,7 +34,7 @@ def plan_epoch(
         groups = [[range(turn, turn + 1)] for turn in range(len(table))]
     else:
         groups = [[span] for span in spans]
-    groups = [[span for span in each if table.has_target[span.start : span.stop].any()] for each in groups]
+    groups = [[span for span in each if wanted[span.start : span.stop].any()] for each in groups]
     groups = [groups[i] for i in generator.permutation(len(groups)) if groups[i]]
     spans = [span for each in groups for span in each]
 
@@ -43,7 +48,7 @@ def plan_epoch(
     elif view is None:
         raise ValueError("rows need a view")
     elif need == "neighbours":
-        batches = list(_stream([[t for t in span if table.has_target[t]] for span in spans], view, size))
+        batches = list(_stream([[t for t in span if wanted[t]] for span in spans], view, size))
     elif need == "conversation":
         # A conversation's pieces fall into rows less tightly than single pieces do, so leave them some room.
         bins = pack(view.sizes(spans), [int(0.9 * size * each) for each in view.capacity])

@@ -14,7 +14,7 @@ from erc_jax.errors import UserError
 from erc_jax.files import replacing
 from erc_jax.inference.predictor import load
 from erc_jax.manifest import Manifest
-from erc_jax.model import build_context, complete
+from erc_jax.model import complete, demands
 from erc_jax.settings import Settings, TextSettings
 from erc_jax.training.loop import fit
 from erc_jax.training.trainer import Trainer
@@ -23,12 +23,17 @@ from erc_jax.views.turns import Task, TurnTable, check_lengths
 from erc_jax.workdir import Workdir
 
 
+class AnotherRunError(UserError):
+    """The workdir holds a run with other settings or data."""
+
+
 @dataclasses.dataclass
 class _Stage:
     workdir: Workdir
     corpus: Corpus
     trainer: Trainer
     sources: dict[str, Workdir]  # The runs that encoders start from, until they are copied into the workdir.
+    teacher: Workdir | None  # Until its probabilities are.
 
 
 def train(settings: Settings, path: str | Path) -> dict[str, dict[str, float]]:
@@ -56,33 +61,48 @@ def _prepare(settings: Settings, workdir: Workdir) -> list[_Stage]:
     if workdir.has_progress:
         saved = workdir.manifest()
         if differences := saved.differences(manifest):
-            raise UserError(f"{workdir} holds another run: {'; '.join(differences)}. Choose a new --workdir")
+            raise AnotherRunError(f"{workdir} holds another run: {'; '.join(differences)}. Choose a new --workdir")
         manifest = manifest.model_copy(update={"versions": saved.versions})
     else:
         workdir.clear()
     workdir.write_manifest(manifest)
 
     stages: list[_Stage] = []
+
+    def earlier(name: str, key: str) -> Workdir:
+        """The stage with this name, which is then to be run, or else the finished workdir there."""
+        if name not in settings.stages:
+            if not (source := Workdir(name)).metrics():
+                source.manifest()
+                raise UserError(f"{key} names {source}, whose training has not finished")
+            return source
+        source = workdir.stage(name)
+        if all(stage.workdir.path != source.path for stage in stages):
+            stages.extend(_prepare(settings.stage(name), source))
+        return source
+
     stored, sources = {}, {}
     for name, each in settings.text_encoders.items():
         folder = workdir.encoder(name)
         if not folder.exists() and each.start_from:
-            own = each.start_from in settings.stages
-            source = sources[name] = workdir.stage(each.start_from) if own else Workdir(each.start_from)
-            if own and all(stage.workdir.path != source.path for stage in stages):
-                stages += _prepare(settings.stage(each.start_from), source)
-            _check_source(each, source, finished=not own)
+            source = sources[name] = earlier(each.start_from, "start_from")
+            _check_source(each, source)
             folder = source.encoder("main")
         elif not folder.exists():
             with replacing(folder) as draft:
                 import_encoder(each, draft)
         stored[name] = StoredEncoder(folder)
-    return [*stages, _Stage(workdir, corpus, Trainer(manifest, stored, corpus.splits["train"]), sources)]
+    trainer, teacher = Trainer(manifest, stored, corpus.splits["train"]), None
+    if trainer.taught_by and not workdir.teacher.exists():
+        teacher = earlier(trainer.taught_by, "teacher")
+        if (theirs := teacher.manifest().task.labels) != manifest.task.labels:
+            raise UserError(f"the teacher {teacher} has other labels than this data: {', '.join(theirs) or 'none'}")
+    return [*stages, _Stage(workdir, corpus, trainer, sources, teacher)]
 
 
 def describe(settings: Settings, corpus: Corpus) -> Manifest:
     """The manifest of a run, once it is clear that the model can read every split."""
-    context, task = build_context(settings), Task(corpus.labels, scores=corpus.scores)
+    context, task = demands(settings), Task(corpus.labels, scores=corpus.scores)
     tables = {split: TurnTable(conversations, task) for split, conversations in corpus.splits.items()}
     labels = tables["train"].label
     counts = np.bincount(labels[labels >= 0], minlength=len(task.labels))
@@ -106,10 +126,8 @@ def describe(settings: Settings, corpus: Corpus) -> Manifest:
     )
 
 
-def _check_source(settings: TextSettings, source: Workdir, finished: bool) -> None:
+def _check_source(settings: TextSettings, source: Workdir) -> None:
     theirs = source.manifest().settings.encoder
-    if finished and not source.metrics():
-        raise UserError(f"start_from names {source}, whose training has not finished")
     if (theirs.kind, theirs.name) != (settings.kind, settings.name):
         raise UserError(
             f"start_from names {source}, whose encoder is the {theirs.kind} {theirs.name}, "
@@ -126,6 +144,11 @@ def _finish(stage: _Stage) -> None:
         with replacing(workdir.encoder(name)) as draft:
             trainer.stored[name].copy_tuned(source.best(), draft)
         trainer.stored[name] = StoredEncoder(workdir.encoder(name))
+    if stage.teacher:
+        with replacing(workdir.teacher) as draft:
+            np.save(draft, trainer.ask(load(stage.teacher.path)))
+    if trainer.taught_by:
+        trainer.learn_from(np.load(workdir.teacher))
     fit(trainer, splits["dev"], workdir)
     scores = workdir.metrics()
     wanted = ["dev", "test"] if trainer.settings.data.score_test else ["dev"]
@@ -133,6 +156,7 @@ def _finish(stage: _Stage) -> None:
         predictor = load(workdir.path, known=trainer.frozen)
         for split in unscored:
             workdir.write_held_out(split, splits[split])
-            scores[split] = predictor.score(splits[split])
+            scores[split], predictions = predictor.judge(splits[split])
+            workdir.write_predictions(split, predictions)
         workdir.write_metrics(scores)
     shutil.rmtree(workdir.path / "checkpoints", ignore_errors=True)

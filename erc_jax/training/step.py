@@ -1,5 +1,6 @@
 """The training step."""
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import optax
 from jaxtyping import Array
 
 from erc_jax import trees
-from erc_jax.model import Model
+from erc_jax.model import Model, learned
 from erc_jax.views.batch import Batch
 
 
@@ -17,37 +18,45 @@ class State(NamedTuple):
     """All that changes in training, and so all that a checkpoint holds."""
 
     step: Array
-    params: trees.Tree
+    params: trees.Tree  # With the objectives' state, if they have any, under `state`.
     optimiser: optax.OptState
     loss_sum: Array  # Since the last evaluation.
 
 
 def loss_and_gradient(
     model: Model, factors: Mapping[str, float], params: trees.Tree, fixed: trees.Tree, batches: Batch, key: Array
-) -> tuple[Array, trees.Tree]:
-    """The loss of `batches`, stacked along their first axis, taken as one batch, and its gradient in `params`."""
+) -> tuple[Array, trees.Tree, trees.Tree]:
+    """The loss of `batches`, stacked along their first axis and taken as one, its gradient, and the new state."""
+    trained, before = learned(params), params.get("state", {})
 
-    def terms(params: trees.Tree, batch: Batch, key: Array) -> Any:
-        return model.apply({"params": trees.merge(fixed, params)}, batch, rngs={"dropout": key})
+    def terms(params: trees.Tree, state: trees.Tree, batch: Batch, key: Array) -> Any:
+        given = {"params": trees.merge(fixed, params), "state": state}
+        found, changed = model.apply(given, batch, rngs={"dropout": key}, mutable="state")
+        return found, changed.get("state", {})
 
-    def share(params: trees.Tree, batch: Batch, key: Array, weights: Mapping[str, Array] | None) -> Array:
-        found = terms(params, batch, key)
+    @functools.partial(jax.value_and_grad, has_aux=True)
+    def share(params: trees.Tree, state: trees.Tree, batch: Batch, key: Array, weights: Any) -> tuple[Array, Any]:
+        found, state = terms(params, state, batch, key)
         weights = weights or {name: jax.lax.stop_gradient(weight) for name, (_, weight) in found.items()}
         parts = [factors[name] * found[name][0] / jnp.where(weight > 0, weight, 1) for name, weight in weights.items()]
-        return jnp.stack(parts).sum()
+        return jnp.stack(list(map(jnp.sum, parts))).sum(), state
 
     keys = jax.random.split(key, len(batches.turns.scored))
     if len(keys) == 1:
-        return jax.value_and_grad(share)(params, jax.tree.map(lambda x: x[0], batches), keys[0], None)
+        (loss, state), gradient = share(trained, before, jax.tree.map(lambda x: x[0], batches), keys[0], None)
+        return loss, gradient, state
 
-    # Only the weights are used, so the compiler drops the encoders from this pass.
-    each = jax.lax.map(lambda x: {name: pair[1] for name, pair in terms(params, *x).items()}, (batches, keys))
-    weights = jax.tree.map(jnp.sum, each)
+    def weigh(x: tuple[Batch, Array]) -> dict[str, Array]:
+        # Only the weights are used, so the compiler drops the encoders from this pass.
+        return {name: weight for name, (_, weight) in terms(trained, before, *x)[0].items()}
+
+    weights = jax.tree.map(lambda x: x.sum(0), jax.lax.map(weigh, (batches, keys)))
 
     def add(total: Any, x: tuple[Batch, Array]) -> tuple[Any, None]:
-        return optax.tree.add(total, jax.value_and_grad(share)(params, *x, weights)), None
+        (loss, state), gradient = share(trained, total[2], *x, weights)
+        return (*optax.tree.add(total[:2], (loss, gradient)), state), None
 
-    return jax.lax.scan(add, (jnp.zeros(()), optax.tree.zeros_like(params)), (batches, keys))[0]
+    return jax.lax.scan(add, (jnp.zeros(()), optax.tree.zeros_like(trained), before), (batches, keys))[0]
 
 
 def make_step(
@@ -58,9 +67,10 @@ def make_step(
     @jax.jit(donate_argnums=0)
     def step(state: State, fixed: trees.Tree, batches: Batch, key: Array) -> tuple[State, Array]:
         key = jax.random.fold_in(key, state.step)
-        loss, gradient = loss_and_gradient(model, factors, state.params, fixed, batches, key)
-        updates, moments = optimiser.update(gradient, state.optimiser, state.params)
-        params: Any = optax.apply_updates(state.params, updates)
+        loss, gradient, own = loss_and_gradient(model, factors, state.params, fixed, batches, key)
+        updates, moments = optimiser.update(gradient, state.optimiser, learned(state.params))
+        params: Any = optax.apply_updates(learned(state.params), updates)
+        params |= {"state": own} if own else {}
         return State(state.step + 1, params, moments, state.loss_sum + loss), loss
 
     return step

@@ -31,8 +31,10 @@ class CachedEncoder:
         for leaf in jax.tree.leaves(encoder.params):
             self._key.update(np.asarray(leaf).view(np.uint8).data)
 
-    def __call__(self, table: TurnTable) -> np.ndarray:
+    def __call__(self, table: TurnTable, only: np.ndarray | None = None) -> np.ndarray:
         key = self._key.copy()
+        if self._encoder.settings.view in ("spcl", "emotion_flow"):
+            key.update(json.dumps([table.until.tolist(), [turn.speaker for turn in table.turns]]).encode())
         key.update(json.dumps([table.bounds.tolist(), table.speaker.tolist(), [t.text for t in table.turns]]).encode())
         path = cache_dir() / "vectors" / f"{key.hexdigest()}.npy"
         try:

@@ -14,3 +14,4 @@ class Batch(NamedTuple):
     rows: dict[str, TextRows]  # Here `turn` counts the cells of the grid of `turns`, lane by lane.
     vectors: dict[str, Float[Array, "lanes steps *time width"]]
     turns: Turns
+    edited: TextRows | None = None  # The main encoder's rows again, for an objective that edits the text.

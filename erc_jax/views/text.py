@@ -1,10 +1,4 @@
-"""Views of text. Each reads a turn as one or more pieces, and packs pieces into rows under a mask.
-
-one_pass  `<s> text </s>`, seeing the pieces before it within a window
-turns     `<s> text </s>`, alone
-history   `<s>` and the last tokens of `<s1> text <s2> text ...` up to this turn (CoM's input)
-tail      `<s>` and the last tokens of this turn (the input of CoMPM's memory)
-"""
+"""A view of text reads each turn as one or more pieces, and packs pieces into rows under a mask."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Int
 
 from erc_jax.settings import TextSettings
+from erc_jax.views.inputs import view_inputs
 from erc_jax.views.packing import first_fit, pack, power_of_two
 from erc_jax.views.tokenizer import Tokenizer
 from erc_jax.views.turns import TurnTable
@@ -36,26 +31,15 @@ class TextRows(NamedTuple):
 class TextView:
     """The pieces of a table's turns, and the rows made of them."""
 
-    def __init__(self, table: TurnTable, tokenizer: Tokenizer, settings: TextSettings) -> None:
-        self._opening, self._closing = tokenizer.opening, tokenizer.closing
-        opens = table.bounds[table.conversation]
-        texts = [turn.text for turn in table.turns]
-        if settings.view == "history":
-            # Tokenising turn by turn gives the ids of the joined text, without its quadratic cost.
-            spaces = np.where(np.arange(len(table)) == opens, "", " ")
-            texts = [
-                f"{a}<s{b + 1}> {c.strip()}".rstrip() for a, b, c in zip(spaces, table.speaker, texts, strict=True)
-            ]
-        self._ids, bounds = tokenizer.encode(texts)
-
-        cuts = settings.view in ("history", "tail")
-        if cuts and self._opening:
-            self._closing = ()
-        frame = len(self._opening) + len(self._closing)
+    def __init__(
+        self, table: TurnTable, tokenizer: Tokenizer, settings: TextSettings, texts: Sequence[str] | None = None
+    ) -> None:
+        """`texts` take the place of the turns' own."""
+        inputs = view_inputs(table, texts or [turn.text for turn in table.turns], tokenizer, settings)
+        self._ids, begin, end, self._opening, self._closing, self._read, cut = inputs
+        self.tokens_cut = np.zeros_like(end) if cut is None else cut
+        opens, frame = table.bounds[table.conversation], len(self._opening) + len(self._closing)
         room = settings.piece_tokens - frame
-        begin, end = bounds[opens] if settings.view == "history" else bounds[:-1], bounds[1:]
-        self.tokens_cut = np.maximum(end - begin - room, 0) if cuts else np.zeros_like(end)
-        begin = begin + self.tokens_cut
 
         counts = np.maximum(-((begin - end) // room), 1)
         self._first_piece = np.concatenate([[0], np.cumsum(counts)])
@@ -77,7 +61,7 @@ class TextView:
         # Attention's cost grows with the row, so pieces that see nothing else get the shortest row that holds them.
         snug = max(power_of_two(self._length.max(initial=1)), _SHORTEST_ROW)
         self.row_tokens = settings.row_tokens if self.window_turns else min(settings.row_tokens, snug)
-        self.row_slots = min(self.row_tokens // 8, 16) if cuts else self.row_tokens // 8
+        self.row_slots = self.row_tokens // 8 if cut is None else min(self.row_tokens // 8, 16)
         self.capacity = (self.row_tokens, self.row_slots - 1)
 
     def pieces(self, turns: range) -> range:
@@ -141,7 +125,7 @@ class TextView:
             parts = ((self._opening, self._ids[self._begin[p] : self._end[p]], self._closing) for p in row)
             tokens[r, : used[r]] = np.concatenate(list(itertools.chain.from_iterable(parts)))
             positions[r, : used[r]] = np.arange(used[r]) - np.repeat(starts, lengths)
-            read[r, : len(row)] = starts if self._opening else starts + lengths - 1
+            read[r, : len(row)] = starts + self._read % lengths
             cached_slots = np.repeat(self.row_slots + np.arange(len(earlier)), self._length[earlier])
             slots[r, cache_tokens - len(cached_slots) : cache_tokens] = cached_slots
             slots[r, cache_tokens:][: used[r]] = np.repeat(np.arange(len(row)), lengths)

@@ -18,6 +18,7 @@ class Tokenizer:
     backend: tokenizers.Tokenizer
     opening: tuple[int, ...]
     closing: tuple[int, ...]
+    mask: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         # A `</s>` that somebody typed is four characters, not the end of a turn.

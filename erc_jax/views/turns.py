@@ -13,6 +13,7 @@ from erc_jax.views.packing import pack, power_of_two
 
 # Context models attend over a whole conversation, at a cost that is the square of its length.
 MOST_TURNS = 2048
+SPCL_TURNS = 9  # How many its prompt shows.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,6 +23,11 @@ class Task:
     labels: tuple[str, ...] = ()
     label_counts: tuple[int, ...] = ()
     scores: tuple[str, ...] = ()
+
+    def find(self, label: str) -> int | None:
+        """The number of the class with this name, in any letter case."""
+        found = [i for i, each in enumerate(self.labels) if each.casefold() == label.casefold()]
+        return min(found, key=lambda i: self.labels[i] != label, default=None)
 
 
 class Turns(NamedTuple):
@@ -33,12 +39,18 @@ class Turns(NamedTuple):
     scores: Float[Array, "lanes steps scores"]
     scored: Bool[Array, "lanes steps"]
     party: Bool[Array, "lanes steps parties"]  # The speaker, one-hot, for context models that count parties.
+    next_label: Int[Array, "lanes steps"]  # Of the conversation's next turn, or -1.
+    teacher: Float[Array, "lanes steps labels"]  # A teacher's probabilities. With no teacher the last axis is empty.
 
 
 class TurnTable:
-    """The turns of some conversations, numbered end to end. Views and batches refer to turns by these numbers."""
+    """The turns of some conversations, numbered end to end. Views and batches refer to turns by these numbers.
 
-    def __init__(self, conversations: Sequence[Conversation], task: Task) -> None:
+    The conversations in `hindsight` come last. A prompt about one of their turns shows the later ones too.
+    """
+
+    def __init__(self, conversations: Sequence[Conversation], task: Task, hindsight: Sequence[Conversation] = ()):
+        plain, conversations = len(conversations), [*conversations, *hindsight]
         self.turns = [turn for conversation in conversations for turn in conversation.turns]
         lengths = np.array([len(conversation.turns) for conversation in conversations], np.int64)
         self.bounds = np.concatenate([[0], np.cumsum(lengths)])
@@ -54,12 +66,21 @@ class TurnTable:
         scores = [[(turn.scores or {}).get(name, np.nan) for name in task.scores] for turn in self.turns]
         self.scores = np.array(scores, np.float32).reshape(len(self.turns), len(task.scores))
         self.has_target = np.asarray(~np.isnan(self.scores).any(1) if task.scores else self.label >= 0)
+        number, last = np.arange(len(self.turns)), self.bounds[self.conversation + 1] - 1
+        self.until = np.where(self.conversation < plain, number, last)  # The last turn that each one's prompt shows.
+        self.next_label = np.where(number < last, np.roll(self.label, -1), -1)
+        self.teacher = np.zeros((len(self.turns), 0), np.float32)
 
     def __len__(self) -> int:
         return len(self.turns)
 
     def whole(self, conversation: int) -> range:
         return range(self.bounds[conversation], self.bounds[conversation + 1])
+
+    @property
+    def spans(self) -> list[range]:
+        """Each conversation's turns."""
+        return [self.whole(i) for i in range(len(self.bounds) - 1)]
 
     def lay(self, grid: Int[np.ndarray, "lanes steps"], scored: np.ndarray, counts_parties: bool = False) -> Turns:
         """The table for a grid of turn numbers, with -1 as padding. Turns in `scored` count if they have targets."""
@@ -73,8 +94,23 @@ class TurnTable:
             np.nan_to_num(self.scores[grid]),
             self.has_target[grid] & np.isin(grid, scored),
             real[..., None] & (speaker[..., None] == np.arange(parties)),
+            self.next_label[grid],
+            self.teacher[grid],
         )
         return Turns._make(columns)
+
+
+def with_hindsight(conversations: Sequence[Conversation], rate: float, seed: int) -> list[Conversation]:
+    """SPCL's extra examples: from the fifth turn on, at this rate, the latest turns with one earlier turn's target."""
+    generator, extra = np.random.default_rng(seed), []
+    for each in conversations if rate else ():
+        for last in range(4, len(each.turns)):
+            if generator.random() < rate:
+                shown = each.turns[max(last + 1 - SPCL_TURNS, 0) : last + 1]
+                turns = [dataclasses.replace(turn, label=None, scores=None) for turn in shown]
+                asked = int(generator.integers(len(shown) - 1))
+                extra.append(Conversation(each.id, (*turns[:asked], shown[asked], *turns[asked + 1 :])))
+    return extra
 
 
 def check_lengths(conversations: Sequence[Conversation]) -> None:

@@ -28,7 +28,7 @@ def tokenizer(encoder, tmp_path_factory):
 def batches_of(made, tokenizer, view="one_pass", context="none", devices=1, seed=0, **settings):
     table = TurnTable(made, TASK)
     views = {"main": TextView(table, tokenizer, TextSettings(**tiny.VIEW, view=view))}
-    return Batches(table, views, CONTEXTS[context](), TrainSettings(**settings), seed, devices)
+    return Batches(table, views, CONTEXTS[context]().demands(), TrainSettings(**settings), seed, devices)
 
 
 @hypothesis.settings(derandomize=True, max_examples=120, deadline=None, database=None)
@@ -85,7 +85,7 @@ def test_the_memory_reads_just_the_turns_that_are_remembered(tokenizer):
         name: TextView(table, tokenizer, TextSettings(**tiny.VIEW, view=view))
         for name, view in (("main", "history"), ("memory", "tail"))
     }
-    batches = Batches(table, views, CONTEXTS["memory"](), TrainSettings(epochs=1), 0, 1)
+    batches = Batches(table, views, CONTEXTS["memory"]().demands(), TrainSettings(epochs=1), 0, 1)
     for step in range(batches.steps):
         batch = batches.batch(step, {"number": np.arange(len(table))})
         numbers, cells = batch.vectors["number"].ravel(), batch.rows["memory"].turn

@@ -117,7 +117,7 @@ def test_weights_overwritten_through_a_link_are_noticed(changes, tmp_path, refus
 def test_a_frozen_encoder_runs_once_for_the_same_turns(trained, changes, tmp_path, monkeypatch):
     monkeypatch.setenv("ERC_JAX_CACHE", str(tmp_path / "cache"))
     calls, encode = [], TurnEncoder.__call__
-    monkeypatch.setattr(TurnEncoder, "__call__", lambda self, table: calls.append(table) or encode(self, table))
+    monkeypatch.setattr(TurnEncoder, "__call__", lambda *given: calls.append(given) or encode(*given))
     changes = changes | {"encoder.frozen": True, "train.batch_unit": "turns", "train.batch_size": 32}
 
     def encodings(name, more):

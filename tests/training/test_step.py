@@ -19,14 +19,14 @@ def test_the_loss_is_the_weighted_mean_however_it_is_accumulated(parts):
     random, counts = np.random.default_rng(0), np.array([1, 3, 6])
     x, label = random.normal(size=(6, 5, 4)).astype(np.float32), random.integers(3, size=(6, 5))
     scored = random.random((6, 5)) < np.array([0.9, 0.9, 0.3, 0.3, 0, 0])[:, None]
-    turns = Turns(0 * label, 0 * label, label, np.zeros((6, 5, 0)), scored, np.zeros((6, 5, 0), bool))
+    turns = Turns(0 * label, 0 * label, label, np.zeros((6, 5, 0)), scored, np.zeros((6, 5, 0), bool), None, None)
     batches = jax.tree.map(lambda y: np.stack(np.split(y, parts)), Batch({}, {"main": x}, turns))
     objective = CrossEntropy(Task(("a", "b", "c"), tuple(counts)), class_weights="inverse_frequency")
     model = Model({}, CONTEXTS["none"](), {"own": objective})
     head = {"kernel": random.normal(size=(4, 3)).astype(np.float32), "bias": np.zeros(3, np.float32)}
     params = {"objectives_own": {"head": head}}
 
-    loss, gradient = loss_and_gradient(model, {"own": 2.0}, params, {}, batches, jax.random.key(0))
+    loss, gradient, _ = loss_and_gradient(model, {"own": 2.0}, params, {}, batches, jax.random.key(0))
 
     p, weights = scipy.special.softmax(x[scored] @ head["kernel"], -1), 1 / counts[label[scored]]
     weights, truth = 2 * weights / weights.sum(), np.eye(3)[label[scored]]

@@ -1,4 +1,4 @@
-"""Scores by class, and which classes are taken for which."""
+"""Scores by class, and which classes are taken for which, and which follow which."""
 
 import collections
 
@@ -15,7 +15,7 @@ _MAX_CLASSES_IN_HALF_WIDTH = 9
 def class_scores(run: Run) -> Panel | None:
     if not run.labelled:
         return None
-    shown = _commonest(run)
+    shown = commonest(run)
     precision, recall, f1, support = metrics.precision_recall_fscore_support(
         *_indices(run), labels=[run.classes.index(label) for label in shown], average=None, zero_division=0
     )
@@ -27,7 +27,7 @@ def class_scores(run: Run) -> Panel | None:
 def confusion(run: Run) -> Panel | None:
     if not run.labelled:
         return None
-    shown = _commonest(run)
+    shown = commonest(run)
     pairs = collections.Counter((turn["label"], turn["emotion"]) for turn in run.labelled)
     support = collections.Counter(turn["label"] for turn in run.labelled)
     rows = {
@@ -36,9 +36,29 @@ def confusion(run: Run) -> Panel | None:
         ]
         for true in shown
     }
-    small = len(shown) <= _MAX_CLASSES_IN_HALF_WIDTH
-    body = fill("confusion.html", rows=rows, total=len(run.classes), small=small, swatches=swatches(run.classes))
-    return Panel("confusion", "Confusion matrix", body, half=small)
+    note = "Turns by true class (rows) and predicted class (columns), shaded by their share of the row."
+    return _matrix("confusion", "Confusion matrix", note, rows, run)
+
+
+def transitions(run: Run) -> Panel | None:
+    if run.transitions is None:
+        return None
+    shown = {label: run.labels.index(label) for label in commonest(run) if label in run.labels}
+    rows = {
+        label: [(after, round(100 * run.transitions[i][j]), run.transitions[i][j]) for after, j in shown.items()]
+        for label, i in shown.items()
+    }
+    note = (
+        "In the training split, the percentage of each class’s turns (rows) that are followed by each class "
+        "(columns), whoever speaks. CLED’s virtual samples use it, or start from it if the transition is learned."
+    )
+    return _matrix("transitions", "Transition matrix", note, rows, run)
+
+
+def _matrix(anchor: str, title: str, note: str, rows: dict[str, list[tuple[str, int, float]]], run: Run) -> Panel:
+    small, colours = len(rows) <= _MAX_CLASSES_IN_HALF_WIDTH, swatches(run.classes)
+    body = fill("matrix.html", note=note, rows=rows, total=len(run.classes), small=small, swatches=colours)
+    return Panel(anchor, title, body, half=small)
 
 
 def _indices(run: Run) -> tuple[list[int], list[int]]:
@@ -47,7 +67,7 @@ def _indices(run: Run) -> tuple[list[int], list[int]]:
     return [index[turn["label"]] for turn in run.labelled], [index[turn["emotion"]] for turn in run.labelled]
 
 
-def _commonest(run: Run) -> list[str]:
+def commonest(run: Run) -> list[str]:
     """The classes that fit on the page, in the model's order."""
     support = collections.Counter(turn["label"] for turn in run.labelled)
     kept = set(sorted(run.classes, key=lambda label: -support[label])[:MAX_CLASSES])

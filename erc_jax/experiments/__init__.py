@@ -1,0 +1,1 @@
+"""Groups of runs: sweeps, their tables, and comparisons between them."""

@@ -1,0 +1,10 @@
+"""Losses as pure functions of arrays, for any JAX program. They give a value for each item, and the caller reduces.
+
+Nothing here imports the rest of the package.
+"""
+
+from erc_jax.losses.contrastive import cled, virtual_samples
+from erc_jax.losses.crf import crf_decode, crf_marginals, crf_negative_log_likelihood
+from erc_jax.losses.soft_labels import self_adjusted
+
+__all__ = ["cled", "crf_decode", "crf_marginals", "crf_negative_log_likelihood", "self_adjusted", "virtual_samples"]
