@@ -41,8 +41,11 @@ def main() -> None:
     padded = [torch_dialogue_rnn.collate(each, features, table.speaker, table.label) for each in batches]
     epochs = [range(i * len(batches), (i + 1) * len(batches)) for i in range(1 + rounds)]
     rate, decay = settings.train.learning_rate, settings.train.weight_decay
+    device = ours.device()
+    peer = functools.partial(torch_dialogue_rnn.train, padded, len(corpus.labels), rate, decay, device)
     contenders = {
-        "tuned PyTorch": functools.partial(torch_dialogue_rnn.train, padded, len(corpus.labels), rate, decay),
+        "tuned PyTorch": peer,
+        **({"with CUDA graphs": functools.partial(peer, graphs=True)} if device == "cuda" else {}),
         "erc_jax": functools.partial(
             ours.train, settings, dataclasses.replace(corpus, splits={"train": train}), epochs
         ),

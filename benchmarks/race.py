@@ -16,6 +16,7 @@ from erc_jax.allocator import keep_freed_memory
 # Sets up, yields 0, and then for each round does its work and yields how many turns that was.
 Contender = Callable[[], Iterator[int]]
 _own: Iterator[int]
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # The contenders share a GPU.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Result:
     start_up: float  # Seconds to import, load and tokenise.
     warm_up: float  # Seconds by which the first round, with any compilation, took longer than its turns would later.
     rate: float  # Turns a second.
-    gigabytes: float
+    gigabytes: float  # Of the host's memory.
 
     def whole(self, turns: int) -> float:
         """The seconds that a job of this size would take from a cold start."""

@@ -5,7 +5,8 @@ directions in the same batched products, and runs the emotion GRU, which feeds n
 hold conversations of like length, dropout masks are drawn at once, and Adam is fused.
 """
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -106,17 +107,38 @@ def collate(spans: Sequence[range], features: np.ndarray, speaker: np.ndarray, l
     return Batch(x, speakers, mirrors, labels, int(speakers.max()) + 1)
 
 
-def train(batches: Sequence[Batch], classes: int, rate: float, decay: float) -> Iterator[int]:
-    """Each round is an epoch."""
+def train(
+    batches: Sequence[Batch], classes: int, rate: float, decay: float, device: str, graphs: bool = False
+) -> Iterator[int]:
+    """Each round is an epoch. With `graphs`, each batch's whole step is recorded once as a CUDA graph and replayed."""
     torch.manual_seed(0)
+    if device == "cuda":
+        torch.set_default_device(device)
+        torch.set_float32_matmul_precision("high")  # TF32, as in JAX.
+    batches = [Batch._make([*(each.to(device) for each in batch[:-1]), batch.parties]) for batch in batches]
     model = DialogueRNN(batches[0].x.shape[-1], classes)
-    optimizer = torch.optim.Adam(model.parameters(), rate, weight_decay=decay, fused=True)
+    optimizer = torch.optim.Adam(model.parameters(), rate, weight_decay=decay, fused=True, capturable=graphs)
     turns = sum(int((batch.label >= 0).sum()) for batch in batches)
+
+    def step(batch: Batch) -> None:
+        loss = functional.cross_entropy(model(batch).flatten(0, 1), batch.label.flatten(), ignore_index=-1)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+
+    def recorded(batch: Batch) -> Callable[[], None]:
+        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+        torch.cuda.synchronize()
+        with torch.cuda.stream(stream):
+            step(batch)
+        with torch.cuda.graph(graph, stream=stream):
+            step(batch)
+        return graph.replay
+
     yield 0
+    steps = [recorded(batch) if graphs else functools.partial(step, batch) for batch in batches]
     while True:
-        for batch in batches:
-            loss = functional.cross_entropy(model(batch).flatten(0, 1), batch.label.flatten(), ignore_index=-1)
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
+        for each in steps:
+            each()
+        model.out.bias.sum().item()  # Waits for the device.
         yield turns

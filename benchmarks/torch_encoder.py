@@ -19,7 +19,10 @@ class Rows(NamedTuple):
     labels: np.ndarray
 
 
-def run(name: str, classes: int, dtype: str, training: bool, rounds: Sequence[Sequence[Rows]]) -> Iterator[int]:
+def run(
+    name: str, classes: int, dtype: str, device: str, training: bool, compiled: bool, rounds: Sequence[Sequence[Rows]]
+) -> Iterator[int]:
+    """`compiled` is for rows of one shape, and on a GPU includes CUDA graphs."""
     import torch
     import transformers
 
@@ -28,23 +31,28 @@ def run(name: str, classes: int, dtype: str, training: bool, rounds: Sequence[Se
     )
     encoder.embeddings.word_embeddings.requires_grad_(False)
     head = torch.nn.Linear(encoder.config.hidden_size, classes)
-    model = torch.nn.ModuleList([encoder, head]).train(training)
+    model = torch.nn.ModuleList([encoder, head]).train(training).to(device)
     if not training:
         model.to(getattr(torch, dtype))
     trained = [each for each in model.parameters() if each.requires_grad]
     optimizer = torch.optim.AdamW(trained, 2e-5, fused=True)
+    if compiled:
+        encoder.compile(mode="reduce-overhead" if device == "cuda" else "default")
+
+    def put(array: np.ndarray) -> Any:
+        return torch.from_numpy(array).to(device, non_blocking=True)
 
     def logits(rows: Rows) -> Any:
-        tokens, positions, mask = (torch.from_numpy(each) for each in rows[:3])
+        tokens, positions, mask = map(put, rows[:3])
         states = encoder(tokens.long(), attention_mask=mask, position_ids=positions.long()).last_hidden_state
-        return head(states[rows.read]).float()
+        return head(states[tuple(map(put, rows.read))]).float()
 
     yield 0
     for batches in rounds:
         for rows in batches:
             if training:
-                with torch.autocast("cpu", torch.bfloat16, enabled=dtype == "bfloat16"):
-                    loss = torch.nn.functional.cross_entropy(logits(rows), torch.from_numpy(rows.labels).long())
+                with torch.autocast(device, torch.bfloat16, enabled=dtype == "bfloat16"):
+                    loss = torch.nn.functional.cross_entropy(logits(rows), put(rows.labels).long())
                 loss.backward()
                 torch.nn.utils.clip_grad_norm_(trained, 1.0, foreach=True)
                 optimizer.step()
@@ -52,4 +60,5 @@ def run(name: str, classes: int, dtype: str, training: bool, rounds: Sequence[Se
             else:
                 with torch.inference_mode():
                     logits(rows).softmax(-1).tolist()
+        head.bias.sum().item()  # Waits for the device.
         yield sum(len(rows.labels) for rows in batches)

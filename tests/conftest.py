@@ -9,6 +9,8 @@ from tests import tiny
 
 # Tiny models spend their time compiling.
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0 " + os.environ.get("XLA_FLAGS", "")
+# On a GPU, several workers share the card, and float32 products would otherwise be rounded to TF32.
+os.environ |= {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "JAX_DEFAULT_MATMUL_PRECISION": "highest"}
 
 
 @pytest.fixture(scope="session", autouse=True)

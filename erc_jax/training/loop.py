@@ -24,7 +24,7 @@ _log = logging.getLogger(__name__)
 def fit(trainer: Trainer, dev: Sequence[Conversation], workdir: Workdir) -> None:
     """Trains from the latest checkpoint to the last step, and leaves in `best` the parameters that dev prefers."""
     batches, every = trainer.batches, trainer.settings.train.checkpoint_every
-    if _is_over(trainer, workdir):
+    if workdir.metrics() or _is_over(trainer, workdir):
         return
     trainer.describe()
     if saved := workdir.steps("checkpoints"):

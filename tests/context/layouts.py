@@ -21,12 +21,15 @@ _SIZES = {
     "cmn": {"size": 3, "window": 3},
     "tfn": {"size": 3, "layers": 2, "head_size": 5},
     "mfn": {"size": 3, "memory_size": 2, "hidden_size": 6, "head_size": 5},
+    "skaig": {"size": 6, "heads": 2, "hidden_size": 5, "window": 1},
+    "skaig_learned_edges": {"size": 6, "heads": 2, "hidden_size": 5},
 }
 _SHAPES = {
     "none": {"main": (WIDTH,), "audio": (2,)},
     "memory": {"main": (WIDTH,), "memory": (WIDTH,)},
     "tfn": {"main": (WIDTH,), "audio": (2,), "video": (3,)},
     "mfn": {"main": (3, WIDTH), "audio": (3, 2)},
+    "skaig": {"main": (WIDTH,)} | dict.fromkeys(("x_effect", "x_intent", "x_want", "o_want"), (2,)),
 }
 
 
@@ -63,9 +66,9 @@ def weights(model, inputs):
     return jax.tree.map(lambda x: random.uniform(-0.8, 0.8, x.shape).astype(np.float32), shapes)
 
 
-def compiled(function, *arguments):
-    """`jax.jit` without the optimisations, which take far longer than these tiny models do."""
-    return jax.jit(function).lower(*arguments).compile({"xla_backend_optimization_level": 0})
+def jitted(model):
+    """`model.apply`, without the function among its results."""
+    return jax.jit(lambda *arguments: model.apply(*arguments)._replace(carry=None))
 
 
 def outputs(model, params, inputs, grid=PACKED, **options):

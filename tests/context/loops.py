@@ -197,3 +197,40 @@ def mfn(model, params, inputs, speakers):
 
 def none(model, params, inputs, speakers):
     return joined(inputs)
+
+
+def layer_norm(p, x):
+    return (x - x.mean()) / np.sqrt(x.var() + 1e-5) * p["scale"] + p["bias"]
+
+
+def skaig(model, params, inputs, speakers):
+    count, edges = len(speakers), []
+    for i, speaker in enumerate(speakers):
+        earlier = [j for j in range(i) if speakers[j] == speaker]
+        edges += [(i, i, "x_effect")] + [(i, j, "x_intent") for j in earlier[-model.window :]]
+        for other in set(speakers):
+            later = [j for j in range(i + 1, count) if speakers[j] == other]
+            edges += [(i, j, "x_want" if other == speaker else "o_want") for j in later[: model.window]]
+
+    def knowledge(i, relation):
+        if "relations" in params:
+            return params["relations"][["x_effect", "x_intent", "x_want", "o_want"].index(relation)]
+        return linear(params["knowledge"], inputs[relation][i])
+
+    def update(p, j, own, nodes):
+        sent = [(own if i == j else nodes[i], linear(p["edge"], knowledge(i, r))) for i, to, r in edges if to == j]
+        keys, values = (np.array([linear(p[name], x) + f for x, f in sent]) for name in ("key", "value"))
+        heads = zip(*(np.split(y, model.heads, -1) for y in (linear(p["query"], own), keys, values)), strict=True)
+        m, r = np.concatenate([read(k @ q / len(q) ** 0.5, v) for q, k, v in heads]), linear(p["root"], own)
+        beta = sigmoid(linear(p["gate"], np.concatenate([m, r, m - r])))
+        x = layer_norm(p["attention_norm"], beta * r + (1 - beta) * m)
+        change = linear(p["feed_forward_out"], relu(linear(p["feed_forward_in"], x)))
+        return layer_norm(p["feed_forward_norm"], x + change)
+
+    nodes, own = (linear(params["projection"], x) for x in (inputs["main"], inputs.get("stand_ins", inputs["main"])))
+    for p in (params[f"layer_{i}"] for i in range(model.layers)):
+        nodes, own = ([update(p, j, x[j], nodes) for j in range(count)] for x in (nodes, own))
+    return np.array(own)
+
+
+skaig_learned_edges = skaig

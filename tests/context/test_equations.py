@@ -12,8 +12,8 @@ from tests.context.layouts import (
     SPANS,
     SPEAKERS,
     by_turn,
-    compiled,
     features,
+    jitted,
     laid,
     outputs,
     per_conversation,
@@ -35,7 +35,7 @@ def check_with_gradients(loop, model, inputs):
         found, pull_back = jax.vjp(functools.partial(outputs, model), params, inputs)
         return found, pull_back(probe)
 
-    found, gradients = compiled(run, params, inputs)(params, inputs)
+    found, gradients = jax.jit(run)(params, inputs)
     close(found, expected)
     leaves, tree = jax.tree.flatten((params, inputs))
     for i, (path, gradient) in enumerate(jax.tree.leaves_with_path(gradients)):
@@ -82,6 +82,8 @@ def test_memory(fields, width):
         ("cmn", {"window": 40, "hops": 1}),
         ("tfn", {}),
         ("mfn", {}),
+        ("skaig", {}),
+        ("skaig_learned_edges", {}),
     ],
     ids=str,
 )
@@ -89,11 +91,22 @@ def test_baseline(kind, fields):
     check_with_gradients(getattr(loops, kind), *tiny(kind, **fields))
 
 
+def test_a_stand_in_reads_the_real_turns_and_no_turn_reads_it():
+    model, inputs = tiny("skaig")
+    params, stand_ins = weights(model, inputs), -inputs["main"]
+    carried = jax.jit(lambda x: model.apply({"params": params}, *laid(inputs, PACKED)).carry(x))(
+        stand_ins[PACKED, None]
+    )
+    close(
+        by_turn(carried, PACKED)[:, 0], per_conversation(loops.skaig, model, params, inputs | {"stand_ins": stand_ins})
+    )
+
+
 @pytest.mark.parametrize("score", ["general", "concat"])
 def test_without_emotion_attention_dialogue_rnn_reports_its_forward_global_attention(score):
     model, inputs = tiny("dialogue_rnn", attention=False, score=score)
     arguments = {"params": weights(model, inputs)}, *laid(inputs, PACKED)
-    found = by_turn(np.asarray(compiled(model.apply, *arguments)(*arguments).attention), PACKED)
+    found = by_turn(np.asarray(jitted(model)(*arguments).attention), PACKED)
     forward = loops.direction(arguments[0]["params"])
     _, expected = loops.dialogue_rnn_one_way(model, forward, inputs["main"][SPANS[0]], SPEAKERS[0])
     close(found[SPANS[0]], np.pad(expected, ((0, 0), (3, 1))))
@@ -104,6 +117,6 @@ def test_gradients_are_those_of_the_forward_pass_under_dropout():
     params = weights(model, inputs)
     run = jax.value_and_grad(lambda x: outputs(model, params, {"main": x}, rngs={"dropout": jax.random.key(0)}).sum())
     x, change = inputs["main"], inputs["main"][::-1]
-    run = compiled(run, x)
+    run = jax.jit(run)
     slope = (run(x + 0.01 * change)[0] - run(x - 0.01 * change)[0]) / 0.02
     np.testing.assert_allclose(np.sum(run(x)[1] * change), slope, rtol=0.01)

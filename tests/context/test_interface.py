@@ -10,7 +10,7 @@ import pytest
 
 from erc_jax.context import CONTEXTS
 from erc_jax.errors import UserError
-from tests.context.layouts import APART, PACKED, by_turn, compiled, features, laid, outputs, tiny, weights
+from tests.context.layouts import APART, PACKED, by_turn, features, jitted, laid, outputs, tiny, weights
 
 VARIANTS = [(kind, {}) for kind in CONTEXTS] + [
     ("dialogue_rnn", {"bidirectional": False, "attention": False, "listener": True}),
@@ -25,13 +25,13 @@ VARIANTS = [(kind, {}) for kind in CONTEXTS] + [
 def test_a_turn_depends_on_just_the_turns_that_the_model_says(kind, fields):
     model, inputs = tiny(kind, **fields)
     variables = {"params": weights(model, inputs)}
-    apply = compiled(model.apply, variables, *laid(inputs, PACKED))
+    apply = jitted(model)
     mixed = jax.device_get(apply(variables, *laid(inputs, PACKED)))
     assert np.isfinite(mixed.vectors).all()
 
     # Neither other neighbours, nor more padding, nor room for more parties changes anything.
     apart = variables, *laid(inputs, APART, parties=5 * model.counts_parties)
-    elsewhere = jax.device_get(compiled(model.apply, *apart)(*apart))
+    elsewhere = jax.device_get(apply(*apart))
     assert np.isfinite(elsewhere.vectors).all()
     np.testing.assert_allclose(by_turn(elsewhere.vectors, APART), by_turn(mixed.vectors, PACKED), atol=1e-5)
 
@@ -59,7 +59,7 @@ def test_dropout_follows_its_key_and_ignores_lanes_added_at_the_end(kind):
     params, key = weights(model, inputs), jax.random.key(0)
 
     def dropped(grid):
-        return compiled(lambda key: outputs(model, params, inputs, grid, rngs={"dropout": key}), key)
+        return jax.jit(lambda key: outputs(model, params, inputs, grid, rngs={"dropout": key}))
 
     run = dropped(PACKED)
     assert not np.allclose(run(key), run(jax.random.key(1)))
@@ -70,7 +70,7 @@ def test_mfn_skips_frames_of_zeros():
     model, inputs = tiny("mfn")
     params = weights(model, inputs)
     padded = {name: np.insert(x, [0, 2, 3], 0, axis=1) for name, x in inputs.items()}
-    plain, found = (compiled(lambda x: outputs(model, params, x), x)(x) for x in (inputs, padded))
+    plain, found = (jax.jit(lambda x: outputs(model, params, x))(x) for x in (inputs, padded))
     np.testing.assert_allclose(found, plain, atol=1e-5)
 
 
@@ -92,6 +92,8 @@ def test_every_key_has_a_default_of_its_annotated_type(kind):
         ("dialogue_rnn", {"listener": True, "party_state": False}, {"main": (4,)}, "needs party_state"),
         ("memory", {}, {"main": (4,)}, "main and memory, not main"),
         ("memory", {}, {"main": (4,), "memory": (4,), "audio": (2,)}, "not audio, main, memory"),
+        ("skaig", {}, {"main": (4,)}, "without COMET's vectors, use skaig_learned_edges"),
+        ("skaig_learned_edges", {"heads": 4}, {"main": (4,)}, "a multiple of its heads"),
         ("tfn", {}, {"main": (4,)}, "two or more encoders"),
         ("tfn", {"size": 1000}, {"main": (4,), "audio": (2,), "video": (2,)}, "lower its size"),
         ("mfn", {}, {"main": (3, 4), "audio": (2,)}, "'audio' has none"),

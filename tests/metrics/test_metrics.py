@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import scipy.stats
+from sklearn.metrics import silhouette_samples
 
 from erc_jax import metrics
 
@@ -28,6 +29,14 @@ def test_regression_against_scipy():
     expected = {"mae": np.abs(noise).mean(), "pearson_r": scipy.stats.pearsonr(truth, truth + noise).statistic[0]}
     assert metrics.regression(truth, truth + noise) == pytest.approx(expected)
     assert metrics.regression(truth, 0 * truth)["pearson_r"] == 0
+
+
+def test_silhouettes_against_scikit_learn():
+    random = np.random.default_rng(0)
+    classes = np.append(random.choice([0, 2, 5], 60), 7)
+    vectors = random.normal(size=(61, 8)) + np.eye(8)[classes]
+    expected = silhouette_samples(vectors, classes, metric="cosine")
+    np.testing.assert_allclose(metrics.silhouettes(vectors, classes), expected, atol=1e-9)
 
 
 def test_a_lower_error_has_more_merit():

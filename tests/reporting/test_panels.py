@@ -2,6 +2,7 @@ import math
 import re
 import statistics
 
+import numpy as np
 import pytest
 from sklearn import metrics
 
@@ -47,6 +48,18 @@ def test_class_scores_and_confusion_match_scikit_learn(make_run, page_of):
         for label, p, r, f, n in zip(labels, *scores, strict=True)
     ]
     assert page.section("confusion").rows() == [[a, *map(str, row)] for a, row in zip(labels, matrix, strict=True)]
+
+
+def test_silhouettes_match_scikit_learn_and_the_map_has_every_turn(make_run, page_of):
+    run, random = make_run(neutral="neutral"), np.random.default_rng(0)
+    for turn in turns_of(run):
+        turn["vector"] = random.normal(size=4) + 2 * (turn["label"] == "neutral")
+    labels = np.array([turn["label"] for turn in run.labelled])
+    scores = metrics.silhouette_samples([turn["vector"] for turn in run.labelled], labels, metric="cosine")
+    page = page_of(run)
+    assert f"Neutral silhouette {scores[labels == 'neutral'].mean():.3f}" in page.section("silhouettes").text
+    assert len(page.section("map").all("circle")) == len(labels)
+    assert page.section("transitions") is None
 
 
 def test_shifts_follow_the_speaker_and_skip_unlabelled_turns(make_run, page_of):

@@ -99,6 +99,13 @@ def test_test_can_wait_until_the_choice_is_made(trained, changes, tmp_path):
     assert erc_jax.train("custom", tmp_path, changes) == Workdir(trained).metrics()
 
 
+def test_patience_ends_a_run_that_has_stalled(changes, tmp_path):
+    erc_jax.train(
+        "custom", tmp_path, changes | {"train.patience": 2, "train.learning_rate": 1e-12, "train.bias_learning_rate": 0}
+    )
+    assert [entry["best"] for entry in Workdir(tmp_path).history()] == [True, False, False]
+
+
 def test_two_runs_cannot_share_a_workdir(changes, tmp_path, refusal):
     with Workdir(tmp_path).locked():
         assert "in use by another run" in refusal(erc_jax.train, "custom", tmp_path, changes)
@@ -146,7 +153,9 @@ def test_an_encoder_starts_from_another_workdir_and_then_stands_alone(trained, c
 
 def test_several_devices_train_the_same_model(trained, changes, tmp_path):
     command = [sys.executable, "-m", "erc_jax.main", "--config=custom", f"--workdir={tmp_path}", *tiny.flags(changes)]
-    done = subprocess.run(command, env=os.environ | {"JAX_NUM_CPU_DEVICES": "3"}, capture_output=True, text=True)
+    done = subprocess.run(
+        command, env=os.environ | {"JAX_NUM_CPU_DEVICES": "3", "JAX_PLATFORMS": "cpu"}, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     assert "100%" in done.stderr
     assert json.loads(done.stdout) == Workdir(tmp_path).metrics()

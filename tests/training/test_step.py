@@ -42,6 +42,11 @@ def test_the_rate_rises_and_falls():
     assert schedule(TrainSettings(warmup=0, schedule="constant"), 10)(9) == 1
 
 
+def test_the_cosine_starts_again_each_epoch():
+    share = schedule(TrainSettings(warmup_steps=1, schedule="cosine_each_epoch"), 5, [3, 5])
+    np.testing.assert_allclose([share(step) for step in range(5)], [0.5, 1, 0.5, 1, 0.5], atol=1e-6)
+
+
 def test_each_group_has_its_rate():
     one = np.ones((2, 2), np.float32)
     params = {

@@ -19,8 +19,8 @@ quick = hypothesis.settings(derandomize=True, max_examples=60, deadline=None, da
 def tokenizer(encoder):
     backend = tokenizers.Tokenizer(tokenizers.models.BPE.from_file(f"{encoder}/vocab.json", f"{encoder}/merges.txt"))
     backend.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
-    backend.add_special_tokens(["<s>", "</s>"])
-    return Tokenizer(backend, (0,), (2,))
+    backend.add_special_tokens(["<s>", "</s>", "<mask>"])
+    return Tokenizer(backend, (0,), (2,), (4,))
 
 
 def laid_out(made, tokenizer, **settings):
@@ -45,6 +45,22 @@ def test_every_turn_is_read_whole(tokenizer, texts):
         inside = [token for piece in pieces for token in piece[1:-1]]
         assert inside == tokenizer.backend.encode(text).ids
         assert not {0, 2} & set(inside)
+
+
+@pytest.mark.parametrize(
+    ("view", "expected"),
+    [
+        ("spcl", "<s>A:1</s>B:2</s>A:3</s>B:4</s>A:5</s>For utterance:A:5</s>A feels<mask></s>"),
+        ("emotion_flow", "<s>B says:, 2</s>A says:, 3</s>B says:, 4</s>A says:, 5</s>Now A feels<mask></s>"),
+    ],
+)
+def test_prompts_are_read_at_their_mask(view, expected, tokenizer):
+    made = [*tiny.conversations(1, 0), Conversation("", tuple(Turn("BA"[i % 2], str(i)) for i in range(1, 7)))]
+    own, turns = laid_out(made, tokenizer, view=view, piece_tokens=128, row_tokens=128)
+    assert "".join(map(tokenizer.backend.id_to_token, turns[-2][0])).replace("Ġ", " ") == expected
+    laid = own.lay([[0, 1]], 1)
+    assert laid.tokens[0, laid.read[0, :2]].tolist() == [4, 4]
+    assert laid_out(made, tokenizer, view=view)[1][-2] == [[0, *turns[-2][0][-15:]]]
 
 
 def test_history_is_the_end_of_the_joined_text(tokenizer):
