@@ -4,6 +4,7 @@ import functools
 import math
 import pathlib
 import re
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -23,6 +24,12 @@ def product_dtype(precision: str) -> str:
     else:
         fast = float(getattr(device, "compute_capability", 8)) >= 8
     return "bfloat16" if fast else "float32"
+
+
+def rounded_kernels(params: Any, dtype: str) -> Any:
+    """Parameters for inference, with `Dense`'s kernels rounded once and not again in every call."""
+    kind = jnp.dtype(dtype)
+    return jax.tree.map_with_path(lambda path, x: x.astype(kind, copy=False) if path[-1].key == "kernel" else x, params)
 
 
 def _product(a: Array, b: Array, dtype: str, b_axis: int = -2) -> Array:
@@ -82,11 +89,12 @@ class Dense(nn.Module):
 
     features: int
     dtype: str
+    bias: bool = True
 
     @nn.compact
     def __call__(self, x: Float[Array, "*batch width"]) -> Float[Array, "*batch features"]:
         kernel = self.param("kernel", nn.initializers.normal(0.02), (x.shape[-1], self.features))
-        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        bias = self.param("bias", nn.initializers.zeros, (self.features,)) if self.bias else 0
         return (matmul(x.reshape(-1, x.shape[-1]), kernel, self.dtype) + bias).reshape(*x.shape[:-1], self.features)
 
 

@@ -51,7 +51,7 @@ def _parse(argv: Sequence[str]) -> dict:
     parser.add_argument("--mode", choices=_MODES, default="train", help="train (or resume) by default")
     parser.add_argument("--workdir", required=True, help="the run's folder")
     parser.add_argument("--config", action="append", help="FILE.py or a packaged name, then :corpus,variant,...")
-    parser.add_argument("--input", help="a CSV, TSV or JSON Lines file of turns")
+    parser.add_argument("--input", help="a CSV, TSV or JSON Lines file of turns, an audio file, or a folder of audio")
     parser.add_argument("--output", help="where to write; predictions go to stdout by default")
     parser.add_argument("--precision", choices=("auto", "float32", "bfloat16"), help="the run's own by default")
     parser.add_argument("--batch_rows", type=int, help="rows of tokens to encode at once")

@@ -9,7 +9,7 @@ from flax.traverse_util import flatten_dict
 from erc_jax.settings import Settings
 from erc_jax.views.turns import Task
 
-FORMAT = 1
+FORMAT = 2  # Format 1 only lacks keys, and their defaults give its behaviour.
 _LIBRARIES = {"erc-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "transformers", "tokenizers", "numpy"}
 # These leave the trained model as it is. Files are compared by their checksums, so they may move.
 _FREE = {"train.checkpoint_every"} | {

@@ -1,6 +1,7 @@
 """Encoders, a context model and objectives, put together as the settings say."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -9,50 +10,67 @@ from jaxtyping import Array, Float
 
 from erc_jax.context import CONTEXTS, Context
 from erc_jax.context.base import Demands
+from erc_jax.encoders.conformer import Conformer
+from erc_jax.encoders.layer_mix import LayerMix, has_sound
 from erc_jax.encoders.stored import StoredEncoder
 from erc_jax.encoders.text import TextEncoder
 from erc_jax.encoders.words import TextCnn, WordMean
 from erc_jax.errors import UserError
 from erc_jax.layers import product_dtype
 from erc_jax.objectives import Objective, find_objective
-from erc_jax.objectives.base import Encoded
-from erc_jax.settings import Settings, TextSettings, part_fields, validate
+from erc_jax.objectives.base import Encoded, Heard
+from erc_jax.settings import Settings, SpeechSettings, TextSettings, part_fields, validate
 from erc_jax.trees import Tree
 from erc_jax.views.batch import Batch
+from erc_jax.views.speech import SpeechRows
 from erc_jax.views.text import TextRows
 from erc_jax.views.turns import Task, Turns
 
-Encoder = TextEncoder | TextCnn | WordMean
+WordEncoder = TextEncoder | TextCnn | WordMean
+Encoder = WordEncoder | Conformer
 INNER_FIELDS = ("vectors", "sources", "attention")  # Computed only when they are asked for.
 
 
 class Model(nn.Module):
-    """Its parameters are under `encoders_<name>`, `context` and `objectives_<name>`."""
+    """Its parameters are under `encoders_<name>`, `mixes_<name>` for a Conformer, `context` and `objectives_<name>`."""
 
     encoders: Mapping[str, Encoder]
     context: Context
     objectives: Mapping[str, Objective]
+    mixes: Mapping[str, LayerMix] = nn.FrozenDict()
 
     def __call__(self, batch: Batch) -> dict[str, tuple[Array, Array]]:
         """Each objective's sum and weight."""
-        turns, vectors, layers = batch.turns, dict(batch.vectors), []
+        turns, vectors, layers, heard = batch.turns, dict(batch.vectors), [], None
+        hider: Any = next((each for each in self.objectives.values() if each.pretrains), None)
+        rows: Any
         for name, rows in batch.rows.items():
-            if name == "main" and isinstance(encoder := self.encoders[name], TextEncoder):
-                layers = [_by_turn(each, rows, turns) for each in encoder.layers(rows)[0]]
+            encoder = self.encoders[name]
+            if name == "main" and isinstance(encoder, TextEncoder):
+                layers = [_by_turn(each, rows, batch) for each in encoder.layers(rows)[0]]
                 vectors[name] = layers[-1]
+            elif name == "main" and isinstance(encoder, Conformer) and hider:
+                covered, hidden = hider.hide(rows, encoder.shape.stride)
+                pieces, states = encoder(covered)
+                vectors[name], heard = _by_turn(pieces, rows, batch), Heard(rows.frames, states, hidden, encoder.dtype)
             else:
-                vectors[name] = _by_turn(self.encoders[name](rows)[0], rows, turns)
-        if self.is_initializing() and not self.read_out(vectors, turns).keys() & {"probabilities", "scores"}:
+                vectors[name] = _by_turn(encoder(rows)[0], rows, batch)
+        if (
+            self.is_initializing()
+            and not hider
+            and not self.read_out(vectors, turns).keys() & {"probabilities", "scores"}
+        ):
             raise UserError("no objective makes predictions; add a cross_entropy or regression objective")
+        vectors = self._mixed(vectors)
         mixed, edited = self.context(vectors, turns), None
         if batch.edited is not None:
-            encoder, own = self.encoders["main"].unbind()  # Applied with no key, it has no dropout.
-            pieces = encoder.apply(own, batch.edited)[0]
-            edited = self.context(vectors | {"main": _by_turn(pieces, batch.edited, turns)}, turns).vectors
+            main, own = self.encoders["main"].unbind()  # Applied with no key, it has no dropout.
+            pieces = main.apply(own, batch.edited)[0]
+            edited = self.context(vectors | {"main": _by_turn(pieces, batch.edited, batch)}, turns).vectors
         if mixed.carry:
-            encoded = Encoded(mixed.vectors, vectors["main"], mixed.carry, layers, edited)
+            encoded = Encoded(mixed.vectors, vectors["main"], mixed.carry, layers, edited, heard)
         else:
-            encoded = Encoded(mixed.vectors, mixed.vectors, lambda stand_ins: stand_ins, [], edited)
+            encoded = Encoded(mixed.vectors, mixed.vectors, lambda stand_ins: stand_ins, [], edited, heard)
         return {name: objective.full_loss(encoded, turns) for name, objective in self.objectives.items()}
 
     def read_out(self, vectors: dict[str, Array], turns: Turns) -> dict[str, Array]:
@@ -60,8 +78,10 @@ class Model(nn.Module):
 
         Of objectives that give one field, the first wins. A `choice` of class goes with its objective's probabilities.
         """
+        fields: dict[str, Any] = {"silent": ~has_sound(vectors["main"])} if set(vectors) == set(self.mixes) else {}
+        vectors = self._mixed(vectors)
         mixed = self.context(vectors, turns)
-        fields = {"vectors": mixed.vectors, "sources": vectors["main"] if mixed.carry else mixed.vectors}
+        fields |= {"vectors": mixed.vectors, "sources": vectors["main"] if mixed.carry else mixed.vectors}
         fields |= {} if mixed.attention is None else {"attention": mixed.attention}
         for objective in self.objectives.values():
             own = objective.read_out(mixed.vectors, turns)
@@ -70,13 +90,16 @@ class Model(nn.Module):
             fields = own | fields
         return fields
 
+    def _mixed(self, vectors: dict[str, Array]) -> dict[str, Array]:
+        return vectors | {name: mix(vectors[name]) for name, mix in self.mixes.items()}
 
-def _by_turn(pieces: Array, rows: TextRows, turns: Turns) -> Float[Array, "lanes steps width"]:
+
+def _by_turn(pieces: Array, rows: TextRows | SpeechRows, batch: Batch) -> Float[Array, "lanes steps *vector"]:
     """The mean of each turn's pieces."""
-    cells = rows.turn.ravel()
-    sums = jax.ops.segment_sum(pieces.reshape(len(cells), -1), cells, turns.scored.size)
-    counts = jax.ops.segment_sum(jnp.ones((len(cells), 1)), cells, len(sums))
-    return (sums / jnp.maximum(counts, 1)).reshape(*turns.scored.shape, -1)
+    cells, shape = rows.turn.ravel(), batch.turns.scored.shape
+    sums = jax.ops.segment_sum(pieces.reshape(len(cells), -1), cells, shape[0] * shape[1])
+    means = sums / jnp.maximum(jax.ops.segment_sum(jnp.ones((len(cells), 1)), cells, len(sums)), 1)
+    return (means if batch.first is None else means[batch.first]).reshape(*shape, *pieces.shape[2:])
 
 
 def learned(tree: Tree) -> Tree:
@@ -117,13 +140,27 @@ def demands(settings: Settings) -> Demands:
     return _build_context(settings).demands(whole)
 
 
+def pretrains(settings: Settings) -> bool:
+    """Whether these completed settings train an encoder on audio alone, and so give no predictions."""
+    return any(each.pretrains for each in _build_objectives(settings, Task()).values())
+
+
+def reads_votes(settings: Settings) -> bool:
+    """Whether these completed settings have any use for raters' votes."""
+    return settings.verdict.ambiguity or any(each.reads_votes for each in _build_objectives(settings, Task()).values())
+
+
 def build_model(settings: Settings, task: Task, stored: Mapping[str, StoredEncoder]) -> Model:
     dtype = product_dtype(settings.precision)
-    encoders = {name: _build_encoder(each, stored[name], dtype) for name, each in settings.text_encoders.items()}
-    return Model(nn.FrozenDict(encoders), _build_context(settings), nn.FrozenDict(_build_objectives(settings, task)))
+    encoders = {name: _build_encoder(each, stored[name], dtype) for name, each in settings.networks.items()}
+    mixes = {name: LayerMix(each.hidden_size, each.mix_dropout) for name, each in settings.speech_encoders.items()}
+    objectives = _build_objectives(settings, task)
+    return Model(nn.FrozenDict(encoders), _build_context(settings), nn.FrozenDict(objectives), nn.FrozenDict(mixes))
 
 
-def _build_encoder(settings: TextSettings, stored: StoredEncoder, dtype: str) -> Encoder:
+def _build_encoder(settings: TextSettings | SpeechSettings, stored: StoredEncoder, dtype: str) -> Encoder:
+    if isinstance(settings, SpeechSettings):
+        return Conformer(stored.architecture, dtype, settings.dropout)
     if settings.kind == "cnn":
         return TextCnn(stored.embeddings, settings.dropout)
     if settings.kind == "word_mean":

@@ -33,22 +33,23 @@ def train(workdir: str, config: str, changes: Mapping[str, str] | None = None) -
 def evaluate(workdir: str, input: str = "", features: str = "", **options: Any) -> None:
     if features and not input:
         raise UserError("--features goes with --input")
-    conversations = _with_features(read_table(input, labelled=True), features) if input else []
     from erc_jax.data.load import check_targets
+    from erc_jax.model import reads_votes
     from erc_jax.workdir import Workdir
 
     folder = Workdir(workdir)
     task = folder.manifest().task
     scores: dict[str, Any]
     if input:
+        votes = reads_votes(folder.manifest().settings)
+        conversations = _with_features(read_table(input, labelled=True, votes=votes), features)
         check_targets(conversations, Path(input), task.labels, task.scores)
         model = erc_jax.load(workdir, **options)
         with _naming(input):
             scores = model.score(conversations)
     else:
-        splits = {split: folder.held_out(split) for split in folder.scored_splits()}
-        model = erc_jax.load(workdir, **options)
-        scores = {split: model.score(each) for split, each in splits.items()}
+        splits, model = folder.scored_splits(), erc_jax.load(workdir, **options)
+        scores = {split: model.score(folder.held_out(split)) for split in splits}
     print(json.dumps(scores, indent=2))
 
 
@@ -59,8 +60,9 @@ def predict(workdir: str, input: str, output: str = "", features: str = "", **op
     with _writing(output, workdir, input) as stream:
         model = erc_jax.load(workdir, **options)
         with _naming(input):
-            predictions = [turn for each in model.predict(conversations) for turn in each]
-        lines = [turn.line for each in conversations for turn in each.turns]
+            found = model.predict(conversations)
+        predictions = [row for each in found for row in each]
+        lines = [each.turns[row["turn"]].line for each, rows in zip(conversations, found, strict=True) for row in rows]
         for i in sorted(range(len(lines)), key=lines.__getitem__):
             stream.write(json.dumps(predictions[i]) + "\n")
 
@@ -71,7 +73,7 @@ def report(workdir: str, output: str = "") -> None:
     from erc_jax.workdir import Workdir
 
     folder = Workdir(workdir)
-    split = folder.scored_splits()[-1]
+    split = "test" if "test" in folder.scored_splits() else "dev"
     output = output or str(folder.path / "report.html")
     with _writing(output, workdir) as stream:
         stream.write(render(gather(folder, split)))

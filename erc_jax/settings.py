@@ -27,6 +27,7 @@ class DataSettings(Section, frozen=True):
     fraction: Annotated[float, Field(gt=0, le=1)] = 1.0  # The share of training conversations to use.
     score_test: bool = True  # Turn off while tuning. Turning it on later scores the finished run.
     features: str = ""  # A file of vectors by text, for the turns of every split.
+    ties: Literal["learn", "dev", "test", "class"] = "learn"  # The first use of turns whose raters tie.
     example: str = ""  # A file to label and show when training ends.
 
 
@@ -75,13 +76,33 @@ class FeatureSettings(Section, frozen=True):
     time_steps: PositiveInt = 20  # Features with a time axis keep their last steps, and get zeros in front.
 
 
+class SpeechSettings(Section, frozen=True):
+    """A Conformer, and the mix of its layers' means that is a turn's vector."""
+
+    kind: Literal["conformer"] = "conformer"
+    name: str = "facebook/w2v-bert-2.0"  # A hub name or folder, or with random weights `usm_300m` or `small`.
+    depth: NonNegativeInt = 0  # 0 is a preset's own, and at most 12 of a published model's blocks.
+    heads: NonNegativeInt = 0  # These three change a preset.
+    front_end: Literal["", "stacked", "convolutional"] = ""
+    positions: Literal["", "relative_key", "rotary"] = ""
+    window_seconds: Annotated[float, Field(ge=0.5, le=40)] = 10.0  # A longer clip is read in equal parts.
+    dropout: Rate = 0.1
+    frozen: bool = True
+    start_from: str = ""
+    standardise: bool = True  # Each layer's means, by the training clips'.
+    hidden_size: NonNegativeInt = 0  # If not 0, a hidden layer follows the mix.
+    mix_dropout: Rate = 0.0  # Of the mix, if a hidden layer follows.
+
+
 def _encoder_kind(value: Any) -> str:
     kind = value.get("kind") if isinstance(value, dict) else getattr(value, "kind", None)
-    return "<features>" if kind == "features" else "<text>"
+    return f"<{kind}>" if kind in ("features", "conformer") else "<text>"
 
 
 EncoderSettings = Annotated[
-    Annotated[TextSettings, pydantic.Tag("<text>")] | Annotated[FeatureSettings, pydantic.Tag("<features>")],
+    Annotated[TextSettings, pydantic.Tag("<text>")]
+    | Annotated[SpeechSettings, pydantic.Tag("<conformer>")]
+    | Annotated[FeatureSettings, pydantic.Tag("<features>")],
     pydantic.Discriminator(_encoder_kind),
 ]
 
@@ -102,19 +123,32 @@ class TrainSettings(Section, frozen=True):
     batch_size: PositiveInt = 2
     batch_unit: Literal["rows", "turns", "conversations"] = "rows"
     accumulate: PositiveInt = 1  # Batches to a step.
-    optimizer: Literal["adamw", "adam"] = "adamw"  # `adam` adds the weight decay to the gradient, as L2.
+    optimizer: Literal["adamw", "adam", "adafactor"] = "adamw"  # `adam` adds the weight decay to the gradient, as L2.
     learning_rate: PositiveFloat = 2e-5
     head_rate_factor: PositiveFloat = 10.0  # For all that is not a transformer.
     bias_learning_rate: NonNegativeFloat = 1e-2  # For the one-pass model's turn bias, and a CRF's transitions.
     weight_decay: NonNegativeFloat = 0.01
-    schedule: Literal["linear", "constant", "cosine_each_epoch"] = "linear"
+    schedule: Literal["linear", "constant", "cosine_each_epoch", "noam"] = "linear"
     warmup: Rate = 0.08  # The share of the steps.
     warmup_steps: NonNegativeInt = 0  # If not 0, in place of `warmup`.
     final_rate: Rate = 0.0  # The share of the peak at which a decay ends.
-    patience: NonNegativeInt = 0  # If not 0, the run ends after this many epochs in a row with no gain on dev.
+    balance: Annotated[float, Field(ge=0, le=1)] = 0.0  # If not 0, a class is drawn as its size to the 1 - balance.
+    evaluate_every: NonNegativeInt = 0  # Steps. 0 is after each epoch.
+    select: str = ""  # The dev metric that chooses the checkpoint, if not the corpus's own.
+    patience: NonNegativeInt = 0  # If not 0, the run ends after this many evaluations in a row with no gain on dev.
     hindsight: Rate = 0.0  # How often the `spcl` view gets an extra example, which asks about an earlier turn.
     clip_norm: NonNegativeFloat = 1.0  # 0 is no clipping.
     checkpoint_every: PositiveInt = 500  # Steps.
+
+
+class VerdictSettings(Section, frozen=True):
+    """How probabilities become an emotion and a confidence."""
+
+    # The emotion's probability; the same after a temperature fitted on dev; that, with the probabilities scaled too;
+    # or 1 - uncertainty.
+    confidence: Literal["model", "calibrated", "temperature", "evidence"] = "model"
+    ambiguity: bool = False  # Whether predictions flag the turns on which raters would tie.
+    favour_rare: NonNegativeFloat = 0.0  # The emotion maximises its probability over its training share to this power.
 
 
 class Settings(Section, frozen=True):
@@ -128,10 +162,11 @@ class Settings(Section, frozen=True):
         "emotion": ObjectiveSettings(kind="cross_entropy")
     }
     train: TrainSettings = TrainSettings()
+    verdict: VerdictSettings = VerdictSettings()
     stages: dict[Name, dict[str, Any]] = {}  # Earlier stages, in order, each as its differences from this one.
 
     @property
-    def encoders(self) -> dict[str, TextSettings | FeatureSettings]:
+    def encoders(self) -> dict[str, TextSettings | SpeechSettings | FeatureSettings]:
         """All of them by name. One of `more_encoders` whose `name` is empty takes the main encoder's."""
         named = {"main": self.encoder, **self.more_encoders}
         return {key: each.model_copy(update={"name": each.name or self.encoder.name}) for key, each in named.items()}
@@ -146,6 +181,15 @@ class Settings(Section, frozen=True):
     @property
     def text_encoders(self) -> dict[str, TextSettings]:
         return {name: each for name, each in self.encoders.items() if isinstance(each, TextSettings)}
+
+    @property
+    def speech_encoders(self) -> dict[str, SpeechSettings]:
+        return {name: each for name, each in self.encoders.items() if isinstance(each, SpeechSettings)}
+
+    @property
+    def networks(self) -> dict[str, TextSettings | SpeechSettings]:
+        """The encoders that have weights."""
+        return {name: each for name, each in self.encoders.items() if not isinstance(each, FeatureSettings)}
 
     @property
     def feature_encoders(self) -> dict[str, FeatureSettings]:

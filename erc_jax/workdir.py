@@ -12,9 +12,10 @@ from typing import Any
 import filelock
 import numpy as np
 
-from erc_jax.data.conversation import Conversation, Turn
+from erc_jax.data.audio import digest
+from erc_jax.data.conversation import Clip, Conversation, Turn
 from erc_jax.errors import UserError
-from erc_jax.files import replacing, write_json
+from erc_jax.files import link, replacing, write_json
 from erc_jax.manifest import FORMAT, Manifest
 
 _OURS = (
@@ -114,11 +115,14 @@ class Workdir:
             if path.name != str(step):
                 shutil.rmtree(path)
 
-    def best(self) -> Path:
-        """The checkpoint that dev has chosen so far."""
-        if not (chosen := [entry["step"] for entry in self.history() if entry["best"]]):
+    def chosen(self) -> dict[str, Any]:
+        """The history's entry for the checkpoint that dev has chosen so far."""
+        if not (chosen := [entry for entry in self.history() if entry["best"]]):
             raise UserError(f"{self} has no trained model yet; run the training command again to go on")
-        return self.path / "best" / str(chosen[-1])
+        return chosen[-1]
+
+    def best(self) -> Path:
+        return self.path / "best" / str(self.chosen()["step"])
 
     def history(self) -> list[dict[str, Any]]:
         """An entry for each evaluation on dev. `best` marks those that beat all before them."""
@@ -142,14 +146,29 @@ class Workdir:
 
     def held_out(self, split: str) -> list[Conversation]:
         """The dev or test conversations that the run was scored on."""
-        return [
-            Conversation(each["id"], tuple(Turn(**turn) for turn in each["turns"]))
-            for each in self._read(f"held_out/{split}.json")
-        ]
 
-    def write_held_out(self, split: str, conversations: Sequence[Conversation]) -> None:
+        def read(audio: dict[str, Any] | None = None, **fields: Any) -> Turn:
+            return Turn(**fields, audio=Clip(str(self.path / audio.pop("path")), **audio) if audio else None)
+
+        saved = self._read(f"held_out/{split}.json")
+        return [Conversation(each["id"], tuple(read(**turn) for turn in each["turns"])) for each in saved]
+
+    def write_held_out(self, split: str, conversations: Sequence[Conversation], listens: bool = False) -> None:
+        """If the model `listens`, the turns' audio files are linked into the workdir."""
+
+        def kept(clip: Clip) -> dict[str, Any]:
+            place = f"held_out/audio/{digest(clip)}{Path(clip.path).suffix}"
+            if not (self.path / place).exists():
+                with replacing(self.path / place) as draft:
+                    link(clip.path, draft)
+            return dataclasses.asdict(clip) | {"path": place}
+
+        def written(turn: Turn) -> dict[str, Any]:
+            return dataclasses.asdict(turn) | {"audio": kept(turn.audio) if listens and turn.audio else None}
+
+        saved = [{"id": each.id, "turns": list(map(written, each.turns))} for each in conversations]
         with replacing(self.path / "held_out" / f"{split}.json") as draft:
-            draft.write_text(json.dumps(list(map(dataclasses.asdict, conversations)), default=np.ndarray.tolist))
+            draft.write_text(json.dumps(saved, default=np.ndarray.tolist))
 
     def predictions(self, split: str) -> dict[str, np.ndarray] | None:
         """What `Predictor.judge` gave for a split, if it was kept."""

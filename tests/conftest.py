@@ -5,7 +5,7 @@ import pytest
 
 from erc_jax.errors import UserError
 from erc_jax.main import main
-from tests import tiny
+from tests import sounds, tiny
 
 # Tiny models spend their time compiling.
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0 " + os.environ.get("XLA_FLAGS", "")
@@ -58,6 +58,23 @@ def trained(changes, tmp_path_factory):
     return workdir
 
 
+@pytest.fixture(scope="session")
+def speech(tmp_path_factory):
+    """What makes the evidential config train on made-up clips, with a tiny Conformer, in a moment."""
+    folder, sizes = tmp_path_factory.mktemp("clips"), {"train": 60, "dev": 20, "test": 20}
+    data = {f"data.{name}": sounds.write_clips(folder, name, sizes[name], seed) for seed, name in enumerate(sizes)}
+    train = {"train.max_steps": 60, "train.batch_size": 16, "train.learning_rate": 0.05, "train.evaluate_every": 30}
+    return data | train | {"encoder.name": sounds.w2v_bert(tmp_path_factory.mktemp("w2v")), "precision": "float32"}
+
+
+@pytest.fixture(scope="session")
+def listener(speech, tmp_path_factory):
+    """A finished workdir of the default speech model, which tests leave as it is."""
+    workdir = tmp_path_factory.mktemp("listener")
+    assert main(["--config=evidential", f"--workdir={workdir}", *tiny.flags(speech)]) == 0
+    return workdir
+
+
 @pytest.fixture
 def refused(capsys):
     """Runs a command that must exit with status 2, one line and no results, and returns the line."""
@@ -102,7 +119,7 @@ def write(tmp_path):
 @pytest.fixture
 def own_folders(tmp_path, monkeypatch):
     """Points ERC_JAX_DATA at an empty `data` folder and ERC_JAX_CACHE at `cache`, both where `write` writes."""
-    (tmp_path / "data").mkdir()
+    (tmp_path / "data").mkdir(exist_ok=True)
     monkeypatch.setenv("ERC_JAX_DATA", str(tmp_path / "data"))
     monkeypatch.setenv("ERC_JAX_CACHE", str(tmp_path / "cache"))
 

@@ -7,6 +7,16 @@ import numpy as np
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
+class Clip:
+    """An audio file, or its stretch from `start` to `end` in seconds. `name` is the path as the user wrote it."""
+
+    path: str
+    start: float = 0.0
+    end: float | None = None
+    name: str = ""
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
 class Turn:
     """What one speaker said. With no target it is context only.
 
@@ -17,6 +27,8 @@ class Turn:
       scores: Real-valued targets by name, such as `valence`.
       features: Ready-made vectors by modality, such as `audio`.
       line: Where the turn stands in the user's file, counted from 1, or 0 if it came from no such file.
+      audio: The sound of it.
+      votes: How many raters chose each emotion. The readers make a sole winner the label, so a tie has none.
     """
 
     speaker: str
@@ -25,6 +37,12 @@ class Turn:
     scores: Mapping[str, float] | None = None
     features: Mapping[str, np.ndarray] | None = None
     line: int = 0
+    audio: Clip | None = None
+    votes: Mapping[str, int] | None = None
+
+    @property
+    def tied(self) -> bool:
+        return bool(self.votes) and self.label is None
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -36,6 +54,12 @@ class Conversation:
 
     id: str
     turns: tuple[Turn, ...]
+
+
+def winner(votes: Mapping[str, int]) -> str | None:
+    """The emotion with strictly the most votes, if there is one."""
+    leaders = [label for label, count in votes.items() if count == max(votes.values())]
+    return leaders[0] if len(leaders) == 1 else None
 
 
 @dataclasses.dataclass(frozen=True)

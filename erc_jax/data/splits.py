@@ -1,11 +1,15 @@
 """Seeded random subsets of whole conversations."""
 
 import collections
+import logging
 import random
 from collections.abc import Iterable, Sequence
 
-from erc_jax.data.conversation import Conversation
+from erc_jax.data.conversation import Conversation, Turn
+from erc_jax.data.tables.columns import keyword
 from erc_jax.errors import UserError
+
+_log = logging.getLogger(__name__)
 
 
 def hold_out(
@@ -28,6 +32,32 @@ def hold_out(
     return _without(conversations, held), [conversations[i] for i in sorted(held)]
 
 
+def hold_out_speakers(
+    conversations: Sequence[Conversation], fraction: float, seed: int
+) -> tuple[list[Conversation], list[Conversation]]:
+    """The same, but lone clips are held out by speaker, or else by file, so that dev has no voice that train has."""
+    if not all(len(each.turns) == 1 and each.turns[0].audio for each in conversations):
+        return hold_out(conversations, fraction, seed)
+    turns = [each.turns[0] for each in conversations]
+    files = [turn.audio.path for turn in turns if turn.audio]
+    for names in ([keyword(turn.speaker) or file for turn, file in zip(turns, files, strict=True)], files):
+        groups: dict[str, list[Turn]] = {}
+        for name, turn in zip(names, turns, strict=True):
+            groups.setdefault(name, []).append(turn)
+        try:
+            _, dev = hold_out([Conversation(name, tuple(own)) for name, own in groups.items()], fraction, seed)
+        except UserError:
+            _log.warning(
+                "No %s can be held out whole, so dev has voices that train has.",
+                "file" if names is files else "speaker",
+            )
+            continue
+        chosen = {each.id for each in dev}
+        held = [i for i, name in enumerate(names) if name in chosen]
+        return _without(conversations, set(held)), [conversations[i] for i in held]
+    return hold_out(conversations, fraction, seed)
+
+
 def fixed_dev(conversations: Sequence[Conversation]) -> dict[str, list[Conversation]]:
     """Returns `train` and `dev` for a corpus published without a dev set: 90:10, the same in every run."""
     train, dev = hold_out(conversations, fraction=0.1, seed=0)
@@ -46,13 +76,17 @@ def take_fraction(conversations: Sequence[Conversation], fraction: float, seed: 
 
 
 def labels_of(conversations: Iterable[Conversation]) -> tuple[str, ...]:
-    """Returns the labels that occur, sorted."""
-    return tuple(sorted({turn.label for each in conversations for turn in each.turns if turn.label is not None}))
+    """Returns the labels that occur or are voted for, sorted."""
+    turns = (turn for each in conversations for turn in each.turns)
+    return tuple(sorted({label for turn in turns for label in (turn.label, *(turn.votes or ())) if label is not None}))
 
 
 def _targets(conversation: Conversation) -> set[str]:
     """Returns the classes and the names of the scores that a conversation teaches."""
-    return {*labels_of([conversation]), *(name for turn in conversation.turns for name in turn.scores or ())}
+    turns = conversation.turns
+    return {turn.label or "" for turn in turns if turn.label or turn.votes} | {
+        name for turn in turns for name in turn.scores or ()
+    }
 
 
 def _spare(conversations: Sequence[Conversation], seed: int) -> list[int]:

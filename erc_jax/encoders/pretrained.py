@@ -7,22 +7,30 @@ from typing import Any
 import huggingface_hub
 import tokenizers
 
-from erc_jax.encoders.stored import store
+from erc_jax import trees
+from erc_jax.encoders import conformer_weights
+from erc_jax.encoders.conformer import PRESETS
+from erc_jax.encoders.stored import store, store_conformer
 from erc_jax.encoders.weights import architecture_of
 from erc_jax.encoders.word_vectors import import_word_vectors
 from erc_jax.errors import UserError
 from erc_jax.files import link
-from erc_jax.settings import TextSettings
+from erc_jax.settings import SpeechSettings, TextSettings
 from erc_jax.views.tokenizer import Tokenizer
 
 _TOKENIZER_FILES = ["tokenizer.json", "vocab.*", "merges.txt", "sentencepiece*"]
 _WEIGHT_FILES = "model*.safetensors"
 
 
-def import_encoder(settings: TextSettings, folder: Path) -> None:
-    """Makes `folder` a stored encoder."""
+def import_encoder(settings: TextSettings | SpeechSettings, folder: Path, seed: int = 0) -> None:
+    """Makes `folder` a stored encoder. `seed` draws the weights of a Conformer that has no published ones."""
     name, source = settings.name, Path(settings.name).expanduser()
     folder.mkdir(parents=True)
+    if (source / "manifest.json").is_file():
+        raise UserError(f"{name} is a workdir; to use its encoder, give it as encoder.start_from")
+    if isinstance(settings, SpeechSettings):
+        _import_conformer(settings, folder, seed)
+        return
     if source.is_file():
         if settings.kind == "transformer":
             raise UserError(f"{name} is a file; a transformer is a hub name or a folder")
@@ -33,11 +41,27 @@ def import_encoder(settings: TextSettings, folder: Path) -> None:
     config, tokenizer = _open(source, name)
     architecture = architecture_of(config, name)
     if settings.pretrained:
-        if not (files := list(source.glob(_WEIGHT_FILES))):
-            raise UserError(f"{name} has no model.safetensors; save it again with transformers' save_pretrained")
-        for file in files:
-            link(file, folder / file.name)
+        _link_weights(source, name, folder)
     store(folder, name, settings.kind, _plain_tokenizer(tokenizer, architecture.decoder, name), architecture)
+
+
+def _import_conformer(settings: SpeechSettings, folder: Path, seed: int) -> None:
+    name, source = settings.name, Path(settings.name).expanduser()
+    if name in PRESETS:
+        shape = conformer_weights.preset_shape(settings)
+        trees.save(folder / "tuned" / "0", {"encoders_main": conformer_weights.random_weights(shape, seed)})
+    else:
+        source = source if source.is_dir() else _download(name, with_weights=True)
+        shape = conformer_weights.published_shape(source / "config.json", settings)
+        _link_weights(source, name, folder)
+    store_conformer(folder, name, shape)
+
+
+def _link_weights(source: Path, name: str, folder: Path) -> None:
+    if not (files := list(source.glob(_WEIGHT_FILES))):
+        raise UserError(f"{name} has no model.safetensors; save it again with transformers' save_pretrained")
+    for file in files:
+        link(file, folder / file.name)
 
 
 def _download(name: str, with_weights: bool) -> Path:

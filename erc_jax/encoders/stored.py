@@ -1,25 +1,32 @@
 """An encoder as a workdir keeps it, so that it loads with neither the network nor transformers.
 
 encoder.json     the architecture, the ids around a text, and a CRC of each tensor
-tokenizer.json
+tokenizer.json   for text
 *.safetensors    the pretrained weights, as published
-tuned/0, 1, ...  Orbax checkpoints of earlier runs, whose `main` encoder replaces those weights in turn
+tuned/0, 1, ...  Orbax checkpoints of earlier runs, whose `main` encoder replaces those weights in turn.
+                 A Conformer that has no published weights keeps its random ones as the first
 """
 
 import dataclasses
 import functools
+import hashlib
 import json
 import shutil
 import zlib
 from collections.abc import Container
 from pathlib import Path
+from typing import Any
 
+import jax
 import numpy as np
+import pydantic
 import safetensors
 import tokenizers
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from erc_jax import trees
+from erc_jax.encoders import conformer_weights
+from erc_jax.encoders.conformer import ConformerShape
 from erc_jax.encoders.transformer import Architecture
 from erc_jax.encoders.weights import Origin, origins, plain_name
 from erc_jax.errors import UserError
@@ -42,7 +49,9 @@ def _read(file: Path, key: str) -> tuple[np.ndarray, int]:
     return tensor, zlib.crc32(tensor.view(np.uint8).data)
 
 
-def _origins(architecture: Architecture | None, kind: str) -> dict[tuple[str, ...], Origin]:
+def _origins(architecture: Architecture | ConformerShape | None, kind: str) -> dict[tuple[str, ...], Origin]:
+    if isinstance(architecture, ConformerShape):
+        return dict(conformer_weights.origins(architecture))
     if architecture is None:
         return {("word_embeddings",): Origin("word_embeddings")}
     found = dict(origins(architecture))
@@ -51,8 +60,7 @@ def _origins(architecture: Architecture | None, kind: str) -> dict[tuple[str, ..
     return {("word_embeddings",): found["word_embeddings",]}
 
 
-def store(folder: Path, name: str, kind: str, tokenizer: Tokenizer, architecture: Architecture | None) -> None:
-    """Describes the weights in `folder`, which are a transformer's, or word vectors if there is no `architecture`."""
+def _describe(folder: Path, name: str, kind: str, architecture: Architecture | ConformerShape | None) -> dict[str, Any]:
     try:
         files = _tensor_files(folder)
     except safetensors.SafetensorError as error:
@@ -60,18 +68,30 @@ def store(folder: Path, name: str, kind: str, tokenizer: Tokenizer, architecture
     wanted = {origin.tensor for origin in _origins(architecture, kind).values()} if files else set()
     if missing := sorted(wanted - files.keys()):
         raise UserError(f"{name}: the weights have no {missing[0]}")
+    return {
+        "kind": kind,
+        "architecture": dataclasses.asdict(architecture) if architecture else None,
+        "crc32": {tensor: _read(*files[tensor])[1] for tensor in sorted(wanted)},
+    }
+
+
+def store_conformer(folder: Path, name: str, shape: ConformerShape) -> None:
+    """Describes the Conformer whose weights are in `folder`."""
+    write_json(folder / "encoder.json", _describe(folder, name, "conformer", shape))
+
+
+def store(folder: Path, name: str, kind: str, tokenizer: Tokenizer, architecture: Architecture | None) -> None:
+    """Describes the weights in `folder`, which are a transformer's, or word vectors if there is no `architecture`."""
+    description, files = _describe(folder, name, kind, architecture), _tensor_files(folder)
     shape = (architecture.vocabulary, architecture.width) if architecture else _read(*files["word_embeddings"])[0].shape
     if tokenizer.backend.get_vocab_size() > shape[0]:
         raise UserError(f"{name}: the tokenizer has more tokens than the model has embeddings")
     tokenizer.backend.save(str(folder / "tokenizer.json"), pretty=False)
-    description = {
-        "kind": kind,
-        "architecture": dataclasses.asdict(architecture) if architecture else None,
+    description |= {
         "embeddings": shape,
         "opening": tokenizer.opening,
         "closing": tokenizer.closing,
         "mask": tokenizer.mask,
-        "crc32": {tensor: _read(*files[tensor])[1] for tensor in sorted(wanted)},
     }
     write_json(folder / "encoder.json", description)
 
@@ -83,8 +103,18 @@ class StoredEncoder:
         self.folder = folder
         self._description = described = json.loads((folder / "encoder.json").read_bytes())
         self.kind: str = described["kind"]
-        self.architecture = Architecture(**described["architecture"]) if described["architecture"] else None
-        self.embeddings: tuple[int, int] = tuple(described["embeddings"])
+        kind: Any = ConformerShape if self.kind == "conformer" else Architecture | None
+        self.architecture: Any = pydantic.TypeAdapter(kind).validate_python(described["architecture"])
+        self.embeddings: tuple[int, int] = tuple(described.get("embeddings", ()))
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """A hash of the architecture and weights, for which the published ones need not be read."""
+        found = hashlib.sha256(json.dumps(self._description, sort_keys=True).encode())
+        for checkpoint in self._tuned():
+            for leaf in jax.tree.leaves(trees.restore(checkpoint).get("encoders_main", {})):
+                found.update(np.ascontiguousarray(leaf).data)
+        return found.hexdigest()
 
     @functools.cached_property
     def tokenizer(self) -> Tokenizer:

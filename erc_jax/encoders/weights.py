@@ -62,7 +62,11 @@ def architecture_of(config: Any, name: str) -> Architecture:
 
 def plain_name(tensor: str) -> str:
     """A tensor's name without the prefix that a task head adds, and with today's names for a norm's parameters."""
-    return re.sub(r"^(roberta|bert|transformer)\.", "", tensor).replace(".gamma", ".weight").replace(".beta", ".bias")
+    return (
+        re.sub(r"^(roberta|bert|transformer|wav2vec2_bert)\.", "", tensor)
+        .replace(".gamma", ".weight")
+        .replace(".beta", ".bias")
+    )
 
 
 class Origin(NamedTuple):

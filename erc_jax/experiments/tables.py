@@ -9,13 +9,14 @@ from typing import Any
 
 from sklearn.metrics import f1_score
 
+from erc_jax.data.ties import ALL_TIES
 from erc_jax.errors import UserError
 from erc_jax.experiments.results import predictions
 from erc_jax.experiments.sweep import Group
 from erc_jax.reporting.formats import MISSING, is_percentage, metric_value
 from erc_jax.workdir import Workdir
 
-_SPLITS = ("dev", "test")
+_SPLITS = ("dev", "test", ALL_TIES)
 
 
 def _scores(workdir: Workdir) -> dict[tuple[str, str], float]:

@@ -4,14 +4,14 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from erc_jax import devices
 from erc_jax.encoders.text import TextEncoder
 from erc_jax.encoders.transformer import Cache
-from erc_jax.model import Encoder
+from erc_jax.layers import rounded_kernels
+from erc_jax.model import WordEncoder
 from erc_jax.settings import TextSettings
 from erc_jax.trees import Tree
 from erc_jax.views.packing import power_of_two, round_up
@@ -25,7 +25,7 @@ Lane = list[list[int]]  # Rows of piece numbers, read one after another.
 
 
 @jax.jit(static_argnums=0)
-def encode(module: Encoder, params: Tree, rows: TextRows, cache: list[Cache] | None) -> tuple[Array, list[Cache]]:
+def encode(module: WordEncoder, params: Tree, rows: TextRows, cache: list[Cache] | None) -> tuple[Array, list[Cache]]:
     """The pieces' vectors, and the cache after these rows."""
     return module.apply({"params": params}, rows, cache)  # type: ignore[return-value]
 
@@ -34,14 +34,12 @@ class TurnEncoder:
     """An encoder with its weights, which gives each turn of a table a vector."""
 
     def __init__(
-        self, module: Encoder, params: Tree, tokenizer: Tokenizer, settings: TextSettings, batch_rows: int = 0
+        self, module: WordEncoder, params: Tree, tokenizer: Tokenizer, settings: TextSettings, batch_rows: int = 0
     ) -> None:
         self.module, self.tokenizer, self.settings, self._batch_rows = module, tokenizer, settings, batch_rows
-        if isinstance(module, TextEncoder):
-            # Rounded once here, and not again in every call.
-            dtype = jnp.dtype(module.dtype)
-            params = jax.tree.map_with_path(lambda path, x: x.astype(dtype) if path[-1].key == "kernel" else x, params)
-        self.params = devices.replicate(params)
+        self.params = devices.replicate(
+            rounded_kernels(params, module.dtype) if isinstance(module, TextEncoder) else params
+        )
 
     def __call__(self, table: TurnTable, only: np.ndarray | None = None) -> Float[np.ndarray, "turns width"]:
         """If `only` says which turns are needed, others may be left as zeros."""

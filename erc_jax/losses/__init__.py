@@ -5,6 +5,19 @@ Nothing here imports the rest of the package.
 
 from erc_jax.losses.contrastive import cled, virtual_samples
 from erc_jax.losses.crf import crf_decode, crf_marginals, crf_negative_log_likelihood
+from erc_jax.losses.evidential import concentrations, dirichlet_divergence, dirichlet_multinomial, edl, edl_star
 from erc_jax.losses.soft_labels import self_adjusted
 
-__all__ = ["cled", "crf_decode", "crf_marginals", "crf_negative_log_likelihood", "self_adjusted", "virtual_samples"]
+__all__ = [
+    "cled",
+    "concentrations",
+    "crf_decode",
+    "crf_marginals",
+    "crf_negative_log_likelihood",
+    "dirichlet_divergence",
+    "dirichlet_multinomial",
+    "edl",
+    "edl_star",
+    "self_adjusted",
+    "virtual_samples",
+]

@@ -6,31 +6,40 @@ import numpy as np
 from sklearn import metrics
 from sklearn.preprocessing import normalize
 
+_ERRORS = ("mae", "ece", "mce", "nll", "cross_entropy", "loss")  # Names that begin so are better when lower.
+
 
 def classification(
-    truth: np.ndarray, probabilities: np.ndarray, unscored: int | None = None, guess: np.ndarray | None = None
+    truth: np.ndarray,
+    probabilities: np.ndarray,
+    unscored: int | None = None,
+    guess: np.ndarray | None = None,
+    confidence: np.ndarray | None = None,
 ) -> dict[str, float]:
     """Scores class numbers against [turns, classes] probabilities, and against `guess` or else the likeliest class.
 
-    Micro F1 leaves the class `unscored` out.
+    A guess past the last class is no answer. Micro F1 leaves the class `unscored` out.
     """
-    guess = probabilities.argmax(-1) if guess is None else guess
-    counted = [label for label in range(probabilities.shape[-1]) if label != unscored]
+    guess, classes = probabilities.argmax(-1) if guess is None else guess, probabilities.shape[-1]
+    confidence = probabilities[np.arange(len(guess)), guess] if confidence is None else confidence
+    counted, seen = [label for label in range(classes) if label != unscored], np.union1d(truth, guess[guess < classes])
+    sizes, stated, right = reliability(confidence, guess == truth)
     scores = {
         "weighted_f1": metrics.f1_score(truth, guess, average="weighted", zero_division=0),
         "accuracy": metrics.accuracy_score(truth, guess),
-        "macro_f1": metrics.f1_score(truth, guess, average="macro", zero_division=0),
+        "macro_f1": metrics.f1_score(truth, guess, average="macro", labels=seen, zero_division=0),
         "micro_f1": metrics.f1_score(truth, guess, average="micro", labels=counted, zero_division=0),
         "uar": metrics.recall_score(truth, guess, average="macro", labels=np.unique(truth), zero_division=0),
-        "ece": calibration_error(probabilities[np.arange(len(guess)), guess], guess == truth),
+        "ece": np.average(np.abs(stated - right), weights=sizes),
+        "mce": np.abs(stated - right).max(),
     }
     return {name: float(score) for name, score in scores.items()}
 
 
-def calibration_error(confidence: np.ndarray, right: np.ndarray, bins: int = 10) -> float:
-    """The gap between confidence and accuracy in equal-width bins, weighted by their sizes."""
-    chosen = np.minimum((confidence * bins).astype(int), bins - 1)
-    return float(np.abs(np.bincount(chosen, right - confidence.astype(float))).sum() / len(right))
+def reliability(confidence: np.ndarray, right: np.ndarray, bins: int = 10) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The size, mean confidence and accuracy of each equal-width bin of confidence that is not empty."""
+    _, own, sizes = np.unique(np.minimum((confidence * bins).astype(int), bins - 1), False, True, True)
+    return sizes, np.bincount(own, confidence) / sizes, np.bincount(own, right) / sizes
 
 
 def silhouettes(vectors: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -56,4 +65,4 @@ def regression(truth: np.ndarray, guess: np.ndarray) -> dict[str, float]:
 
 def merit(scores: Mapping[str, float], select: str) -> float:
     """What selection on dev maximises. `select` is a score's name, or several joined by `+`."""
-    return sum(-scores[name] if name == "mae" else scores[name] for name in select.split("+"))
+    return sum(-scores[name] if name.startswith(_ERRORS) else scores[name] for name in select.split("+"))

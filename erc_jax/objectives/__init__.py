@@ -4,9 +4,12 @@ import pkgutil
 
 from erc_jax.errors import UserError
 from erc_jax.objectives.base import Objective
+from erc_jax.objectives.best_rq import BestRq
 from erc_jax.objectives.cled import Cled
 from erc_jax.objectives.crf import Crf
 from erc_jax.objectives.cross_entropy import CrossEntropy
+from erc_jax.objectives.ensembles import Bagged, McDropout
+from erc_jax.objectives.evidential import Evidential, VoteShares
 from erc_jax.objectives.prototypes import Prototypes
 from erc_jax.objectives.regression import Regression
 from erc_jax.objectives.soft_labels import SoftLabels
@@ -18,6 +21,11 @@ OBJECTIVES: dict[str, type[Objective]] = {
     "crf": Crf,
     "prototypes": Prototypes,
     "soft_labels": SoftLabels,
+    "evidential": Evidential,
+    "vote_shares": VoteShares,
+    "mc_dropout": McDropout,
+    "bagged": Bagged,
+    "best_rq": BestRq,
 }
 
 

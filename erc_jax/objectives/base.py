@@ -15,6 +15,15 @@ from erc_jax.views.edits import Edit
 from erc_jax.views.turns import Task, Turns, TurnTable
 
 
+class Heard(NamedTuple):
+    """The main encoder's rows of speech, after an objective has hidden some of them."""
+
+    frames: Float[Array, "rows length stride*mels"]  # As they were.
+    states: Float[Array, "rows length width"]
+    hidden: Bool[Array, "rows length"]
+    dtype: str  # Of the encoder's products.
+
+
 class Encoded(NamedTuple):
     """A batch's turns on their way through the model, for objectives that need more than the last vectors."""
 
@@ -24,6 +33,7 @@ class Encoded(NamedTuple):
     carry: Callable[[Float[Array, "lanes steps n source"]], Float[Array, "lanes steps n width"]]
     layers: list[Float[Array, "lanes steps source"]]  # `sources` after 0, 1, ... layers of a trained transformer.
     edited: Float[Array, "lanes steps width"] | None  # `vectors` for the edited text, if an objective has an `edit`.
+    heard: Heard | None = None
 
 
 class TrainingSet(Protocol):
@@ -78,6 +88,16 @@ class Objective(nn.Module):
     @property
     def reads_conversations(self) -> bool:
         """Whether it needs whole conversations, later turns included."""
+        return False
+
+    @property
+    def reads_votes(self) -> bool:
+        """Whether it learns from `turns.votes`, so that batches are to hold the tied turns too."""
+        return False
+
+    @property
+    def pretrains(self) -> bool:
+        """Whether it needs no targets and makes no predictions. It must then have `hide`, as `BestRq` does."""
         return False
 
     @property

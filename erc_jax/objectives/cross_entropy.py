@@ -29,11 +29,17 @@ class CrossEntropy(Objective):
         return self.cross_entropy(self.logits(vectors), turns)
 
     def cross_entropy(self, logits: Float[Array, "lanes steps labels"], turns: Turns) -> tuple[Array, Array]:
-        losses = optax.softmax_cross_entropy_with_integer_labels(logits, turns.label)
-        weights = turns.scored.astype(jnp.float32)
+        return self.weighted(optax.softmax_cross_entropy_with_integer_labels(logits, turns.label), turns)
+
+    def weighted(
+        self, losses: Float[Array, "lanes steps"], turns: Turns, shares: Array | None = None
+    ) -> tuple[Array, Array]:
+        """The sum and weight of the scored turns' losses. Given the votes' `shares`, tied turns count too."""
+        weights = (turns.scored if shares is None else turns.votes.any(-1)).astype(jnp.float32)
         if self.class_weights == "inverse_frequency":
             counts = jnp.maximum(jnp.array(self.task.label_counts), 1)
-            weights *= (counts.sum() / counts)[turns.label]
+            rarity = counts.sum() / counts
+            weights *= rarity[turns.label] if shares is None else (shares * rarity).sum(-1)
         return (weights * losses).sum(), weights.sum()
 
     def read_out(self, vectors: Array, turns: Turns) -> dict[str, Array]:

@@ -18,6 +18,14 @@ _PERCENTAGES = {
 }
 _TITLES = _PERCENTAGES | {
     "ece": "ECE",
+    "ece_max_p": "ECE of max p",
+    "mce": "MCE",
+    "auroc": "Tie AUROC",
+    "auprc": "Tie AUPRC",
+    "nll_ma": "NLL, one winner",
+    "nll_nma": "NLL, tied",
+    "cross_entropy_ma": "Cross-entropy, one winner",
+    "cross_entropy_nma": "Cross-entropy, tied",
     "mae": "MAE",
     "pearson_r": "Pearson r",
     "neutral_silhouette": "Neutral silhouette",
@@ -49,7 +57,7 @@ def is_percentage(metric: str) -> bool:
 
 
 def metric_title(metric: str) -> str:
-    return _TITLES.get(metric, metric)
+    return " + ".join(_TITLES.get(each, each) for each in metric.split("+"))
 
 
 def metric_value(value: float | None, metric: str) -> str:

@@ -6,8 +6,8 @@ from erc_jax.workdir import Workdir
 
 
 def gather(workdir: Workdir, split: str) -> Run:
-    manifest, conversations, model = workdir.manifest(), workdir.held_out(split), load(workdir.path)
-    predictions = model.predict(conversations, attention=True, vectors=bool(manifest.task.labels))
+    manifest, model, conversations = workdir.manifest(), load(workdir.path), workdir.held_out(split)
+    predictions = model.predict(conversations, attention=True, vectors=bool(manifest.task.labels), windows=False)
     stages = {name: workdir.stage(name).history() for name in manifest.settings.stages}
     return Run(
         name=workdir.path.resolve().name,
@@ -20,7 +20,10 @@ def gather(workdir: Workdir, split: str) -> Run:
         history={name: history for name, history in stages.items() if history} | {"final": workdir.history()},
         split=split,
         conversations=[
-            [guess | {"label": turn.label, "targets": turn.scores} for turn, guess in zip(each.turns, own, strict=True)]
+            [
+                guess | {"label": turn.label, "targets": turn.scores, "votes": turn.votes, "clip": turn.audio}
+                for turn, guess in zip(each.turns, own, strict=True)
+            ]
             for each, own in zip(conversations, predictions, strict=True)
         ],
         neutral=None if manifest.neutral is None else manifest.task.labels[manifest.neutral],

@@ -26,7 +26,7 @@ def header(run: Run) -> Markup:
     return fill(
         "header.html",
         run=run,
-        metrics=sorted(headline, key=lambda metric: metric != run.select),
+        metrics=sorted(headline, key=lambda metric: metric not in run.select.split("+")),
         facts={title: settings[key] for key, title in _FACTS.items() if settings.get(key) not in (None, "")},
         settings=settings,
         turns=sum(map(len, run.conversations)),

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from erc_jax.reporting import formats
 from erc_jax.reporting.header import header
 from erc_jax.reporting.page import Panel, fill
-from erc_jax.reporting.panels import classes, curves, errors, regression, shifts, space, timelines
+from erc_jax.reporting.panels import classes, curves, errors, regression, shifts, space, timelines, uncertainty, votes
 from erc_jax.reporting.run import Run
 
 PANELS: list[Callable[[Run], Panel | None]] = [
@@ -13,6 +13,9 @@ PANELS: list[Callable[[Run], Panel | None]] = [
     shifts.emotion_shifts,
     classes.class_scores,
     classes.confusion,
+    uncertainty.reliability_diagram,
+    uncertainty.reject_curves,
+    votes.voted_and_predicted,
     space.silhouette_scores,
     space.tsne_map,
     classes.transitions,

@@ -25,6 +25,7 @@ class Run:
         `attention`, a weight for each turn of the conversation. Classification adds `emotion`, `probabilities`,
         `confidence` and the true `label`. Regression adds a key for each score and the true `targets` by name.
         The truth is None for a turn that is context only. A `vector` is what the prediction was made from.
+        A turn may also have the raters' `votes`, and its `clip`.
       neutral: The neutral class, if there is one.
       transitions: For CLED, how often each of `labels` (column) follows each (row) in the training split.
     """
@@ -44,8 +45,17 @@ class Run:
 
     @functools.cached_property
     def labelled(self) -> list[Prediction]:
-        """The turns that have a true label."""
-        return [turn for turns in self.conversations for turn in turns if turn.get("label") is not None]
+        """The turns that have a true label, but for silent ones, which have no predicted one."""
+        return [
+            turn
+            for turns in self.conversations
+            for turn in turns
+            if turn.get("label") is not None and turn["emotion"] is not None
+        ]
+
+    @functools.cached_property
+    def voted(self) -> list[Prediction]:
+        return [turn for turns in self.conversations for turn in turns if turn.get("votes")]
 
     @functools.cached_property
     def classes(self) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ def show_example(conversations: Sequence[Sequence[Mapping[str, Any]]], workdir: 
     """The predictions as a table, and then the commands to try next."""
     lines = ["", "A conversation that the model was not trained on:", ""]
     for turn in (turn for each in conversations for turn in each):
-        verdict = f"{turn['emotion']:<9} {turn['confidence']:>4.0%}" if "emotion" in turn else ""
+        verdict = f"{turn['emotion']:<9} {turn['confidence']:>4.0%}" if turn.get("emotion") else ""
         said = "".join(letter if letter.isprintable() else " " for letter in f"{turn['speaker']:>9}: {turn['text']}")
         lines.append(f"  {verdict}  {said}")
     program, folder = f"{shlex.quote(sys.executable)} -m erc_jax.main", shlex.quote(f"--workdir={workdir}")

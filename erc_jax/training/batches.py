@@ -1,9 +1,10 @@
 """The arrays of each training step, as a function of its number, so that a resumed run is the same run."""
 
+import bisect
 import functools
 import itertools
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -15,7 +16,7 @@ from erc_jax.training.curriculum import choose_turns
 from erc_jax.training.plan import Need, Spans, plan_epoch
 from erc_jax.views.batch import Batch
 from erc_jax.views.packing import ladder, power_of_two, round_up
-from erc_jax.views.text import TextView
+from erc_jax.views.pieces import PieceView
 from erc_jax.views.turns import TurnTable, pack_lanes, to_grid
 
 # The backward pass keeps about a megabyte a token for a base-sized transformer.
@@ -41,24 +42,27 @@ class _Layout(NamedTuple):
 class Batches:
     """Steps of `settings.accumulate` batches each, in a few shapes, with every leading axis a multiple of `devices`.
 
-    With a `curriculum`, call `set_difficulty` before each epoch. `edited` gives an epoch's view of edited text.
+    With a `curriculum`, call `set_difficulty` before each epoch. `edited` gives an epoch's view of edited text. The
+    turns to learn from are those `wanted`, by default those with a target.
     """
 
     def __init__(
         self,
         table: TurnTable,
-        views: Mapping[str, TextView],
+        views: Mapping[str, PieceView],
         context: Demands,
         settings: TrainSettings,
         seed: int,
         devices: int,
         curriculum: bool = False,
-        edited: Callable[[int], TextView] | None = None,
+        edited: Callable[[int], PieceView] | None = None,
+        wanted: np.ndarray | None = None,
     ) -> None:
         if settings.batch_unit == "rows" and not views:
-            raise UserError("no text encoder is trained, so train.batch_unit must be turns or conversations, not rows")
+            raise UserError("no encoder is trained, so train.batch_unit must be turns or conversations, not rows")
         self.table, self._views, self._context = table, views, context
         self._settings, self._seed, self._devices = settings, seed, devices
+        self._wanted = table.has_target if wanted is None else wanted
         self._whole = context.reach == "conversation"
         self._plan = functools.lru_cache(1)(self._make_plan)
         self._edited = functools.lru_cache(1)(edited) if edited else None
@@ -67,9 +71,9 @@ class Batches:
         self.epoch_ends: list[int] = []
         self._ranked = False
         for epoch in range(settings.epochs or 30):
-            self.epoch_ends.append(
-                sum(self.epoch_ends[-1:]) + -(-len(self._plan(epoch).batches) // settings.accumulate)
-            )
+            # Only packing makes one epoch longer than another.
+            count = len(self._plan(epoch if views or settings.batch_unit != "turns" else 0).batches)
+            self.epoch_ends.append(sum(self.epoch_ends[-1:]) + -(-count // settings.accumulate))
             enough = not settings.epochs and epoch >= 2 and self.epoch_ends[-1] >= 200
             if enough or 0 < settings.max_steps <= self.epoch_ends[-1]:
                 break
@@ -117,8 +121,8 @@ class Batches:
         return sum(int(self._plan(epoch).wanted[span].sum()) for spans in planned for span in spans)
 
     def _planned(self, step: int) -> tuple[int, list[Spans]]:
-        epoch, count = int(np.searchsorted(self.epoch_ends, step, "right")), self._settings.accumulate
-        first = (step - [0, *self.epoch_ends][epoch]) * count
+        epoch, count = bisect.bisect_right(self.epoch_ends, step), self._settings.accumulate
+        first = (step - (self.epoch_ends[epoch - 1] if epoch else 0)) * count
         batches = self._plan(epoch).batches
         return epoch, batches[first % len(batches) :][:count]  # A curriculum's epoch may come up short.
 
@@ -126,13 +130,13 @@ class Batches:
         name = next(iter(self._views), "")
         need: Need = "turn" if not self._whole else "neighbours" if self._is_local(name) else "conversation"
         generator = np.random.default_rng([self._seed, epoch])
-        wanted = self.table.has_target
+        wanted = self._wanted
         if self._difficulty is not None:
             progress = epoch / (self._settings.epochs or len(self.epoch_ends)) if self._ranked else 0.5
             wanted = choose_turns(wanted, self._difficulty, progress, generator)
         return _Plan(wanted, plan_epoch(self.table, wanted, self._views.get(name), need, self._settings, generator))
 
-    def _views_of(self, epoch: int) -> Mapping[str, TextView]:
+    def _views_of(self, epoch: int) -> Mapping[str, PieceView]:
         return {**self._views, _EDITED: self._edited(epoch)} if self._edited else self._views
 
     def _is_local(self, name: str) -> bool:
@@ -157,7 +161,8 @@ class Batches:
                 rows[name] = view.arrange(self._remembered(seen, turns), tight=True)
             else:
                 rows[name] = view.arrange(seen, tight=True)
-        return _Layout(rows, lanes, [turn for turn in turns if self._plan(epoch).wanted[turn]])
+        wanted = self._plan(epoch).wanted
+        return _Layout(rows, lanes, [turn for turn in turns if wanted[turn]])
 
     def _seen(self, scored: Spans) -> Spans:
         """The turns that the context model reads to score these."""
@@ -185,13 +190,17 @@ class Batches:
         grid = to_grid(layout.lanes, shape)
         cells = grid.ravel()
         order, rows = np.argsort(cells), {}
+
+        def cell_of(turn: np.ndarray) -> np.ndarray:
+            return order[np.searchsorted(cells, turn, sorter=order)].astype(np.int32)
+
         for name, view in self._views_of(epoch).items():
             laid = view.lay(layout.rows[name], counts[name])
-            cell = np.where(laid.turn >= 0, order[np.searchsorted(cells, laid.turn, sorter=order)], -1)
-            rows[name] = laid._replace(turn=cell.astype(np.int32))  # type: ignore[arg-type]
+            rows[name] = laid._replace(turn=np.where(laid.turn >= 0, cell_of(laid.turn), -1))
         turns = self.table.lay(grid, np.array(layout.scored, int), self._context.counts_parties)
         edited = rows.pop(_EDITED, None)
-        return Batch(rows, {name: each[grid] for name, each in vectors.items()}, turns, edited)
+        first: Any = cell_of(grid) if rows and self._settings.balance else None
+        return Batch(rows, {name: each[grid] for name, each in vectors.items()}, turns, edited, first)
 
     def _check_sizes(self) -> None:
         """Refuses a turn, or a conversation that must be encoded whole, whose activations would not fit in memory."""

@@ -32,7 +32,8 @@ def fit(trainer: Trainer, dev: Sequence[Conversation], workdir: Workdir) -> None
         state = trainer.resume(saved[-1])
     else:
         state = trainer.initial_state()
-    first, ends = int(state.step), {*batches.epoch_ends, batches.steps}
+    first, spacing = int(state.step), trainer.settings.train.evaluate_every
+    ends = {*(range(0, batches.steps, spacing) if spacing else batches.epoch_ends), batches.steps}
     # Off a terminal every redraw is a line in somebody's log.
     bar = tqdm(total=batches.steps, initial=first, unit="step", mininterval=0.5 if sys.stderr.isatty() else 30)
     writer = tensorboardX.SummaryWriter(str(workdir.path / "tensorboard"), purge_step=first + 1)
@@ -80,14 +81,19 @@ def _evaluate(trainer: Trainer, state: State, dev: Sequence[Conversation], workd
     step, history, select = int(state.step), workdir.history(), trainer.manifest.select
     if done := [entry for entry in history if entry["step"] == step]:  # Before the run was interrupted.
         return done[0]["dev"]
-    scores = trainer.predictor(state.params).score(dev)
+    found = trainer.evaluate(state.params, dev)
+    scores = found["dev"]
+    if unknown := [name for name in select.split("+") if name not in scores]:
+        raise UserError(
+            f"dev has no metric {unknown[0]!r} to select by; set train.select to one of {', '.join(scores)}"
+        )
     best = all(metrics.merit(scores, select) > metrics.merit(entry["dev"], select) for entry in history)
     loss = float(state.loss_sum) / (step - (history[-1]["step"] if history else 0))
     epoch = trainer.batches.epochs_done(step)
     # In this order, an interruption at any point leaves the history naming a checkpoint that exists.
     if best:
         trees.save(workdir.path / "best" / str(step), state.params)
-    workdir.write_history([*history, {"step": step, "epoch": epoch, "loss": loss, "dev": scores, "best": best}])
+    workdir.write_history([*history, {"step": step, "epoch": epoch, "loss": loss, **found, "best": best}])
     if best:
         workdir.keep_only("best", step)
     shown = ", ".join(f"{name} {scores[name]:.4f}" for name in select.split("+"))

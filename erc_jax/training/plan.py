@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from erc_jax.settings import TrainSettings
-from erc_jax.views.packing import first_fit, pack
-from erc_jax.views.text import TextView
+from erc_jax.views.packing import first_fit, pack, round_up
+from erc_jax.views.pieces import PieceView
 from erc_jax.views.turns import TurnTable
 
 Spans = list[range]  # Consecutive turns of one conversation each.
@@ -19,18 +19,24 @@ Need = Literal["turn", "neighbours", "conversation"]
 def plan_epoch(
     table: TurnTable,
     wanted: np.ndarray,
-    view: TextView | None,
+    view: PieceView | None,
     need: Need,
     settings: TrainSettings,
     generator: np.random.Generator,
 ) -> list[Spans]:
-    """Batches that hold every `wanted` turn once. `view` is the one whose rows are the unit `rows`."""
+    """Batches that hold every `wanted` turn once, or a balanced draw. The unit `rows` counts `view`'s."""
     unit, size = settings.batch_unit, settings.batch_size
+    if settings.balance:
+        return _draw(table, wanted, settings, generator)
+    if unit == "turns" and not (view and view.window_turns and need == "turn"):
+        order = generator.permutation(len(table))
+        batches = _in_batches(order[wanted[order]], size)
+        return [batches[i] for i in generator.permutation(len(batches))] if need != "turn" else batches
     spans = table.spans
     if view and view.window_turns and need == "turn":
         parts = [list(_cut(span, view, generator)) for span in spans]
         groups = parts if unit == "conversations" else [[span] for each in parts for span in each]
-    elif unit == "turns" or (unit == "rows" and need == "turn"):
+    elif unit == "rows" and need == "turn":
         groups = [[range(turn, turn + 1)] for turn in range(len(table))]
     else:
         groups = [[span] for span in spans]
@@ -60,7 +66,20 @@ def plan_epoch(
     return [batches[i] for i in generator.permutation(len(batches))] if need != "turn" else batches
 
 
-def _cut(turns: range, view: TextView, generator: np.random.Generator) -> Iterator[range]:
+def _in_batches(turns: np.ndarray, size: int) -> list[Spans]:
+    spans = [range(turn, turn + 1) for turn in turns.tolist()]
+    return [spans[start : start + size] for start in range(0, len(spans), size)]
+
+
+def _draw(table: TurnTable, wanted: np.ndarray, settings: TrainSettings, generator: np.random.Generator) -> list[Spans]:
+    """Full batches of turns drawn with replacement, about as many as are wanted. The tied turns are one class."""
+    turns = np.flatnonzero(wanted)
+    _, own, sizes = np.unique(table.label[turns], return_inverse=True, return_counts=True)
+    chances, count = sizes[own] ** -settings.balance, round_up(len(turns), settings.batch_size)
+    return _in_batches(generator.choice(turns, count, p=chances / chances.sum()), settings.batch_size)
+
+
+def _cut(turns: range, view: PieceView, generator: np.random.Generator) -> Iterator[range]:
     """Cuts a conversation into spans that fit a row, at places that differ from epoch to epoch."""
     start = turns.start
     while start < turns.stop:
@@ -81,7 +100,7 @@ def _deal(groups: list[Spans], size: int) -> list[Spans]:
     return [[span for each in hand for span in each] for hand in hands]
 
 
-def _stream(conversations: list[list[int]], view: TextView, rows: int) -> Iterator[Spans]:
+def _stream(conversations: list[list[int]], view: PieceView, rows: int) -> Iterator[Spans]:
     """Fills each batch's rows with the next turns of a few conversations, and leaves the rest for the next batch."""
     waiting = collections.deque(map(collections.deque, conversations))
     while waiting:

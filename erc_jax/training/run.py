@@ -6,19 +6,23 @@ from pathlib import Path
 
 import numpy as np
 
+from erc_jax.data import audio
 from erc_jax.data.conversation import Corpus
-from erc_jax.data.load import load_data
+from erc_jax.data.load import load_audio, load_data
+from erc_jax.data.ties import ALL_TIES
+from erc_jax.encoders.conformer_weights import check_asked
 from erc_jax.encoders.pretrained import import_encoder
 from erc_jax.encoders.stored import StoredEncoder
 from erc_jax.errors import UserError
 from erc_jax.files import replacing
 from erc_jax.inference.predictor import load
 from erc_jax.manifest import Manifest
-from erc_jax.model import complete, demands
-from erc_jax.settings import Settings, TextSettings
+from erc_jax.model import complete, demands, pretrains, reads_votes
+from erc_jax.settings import Settings, SpeechSettings, TextSettings
 from erc_jax.training.loop import fit
 from erc_jax.training.trainer import Trainer
 from erc_jax.views.features import stack_features
+from erc_jax.views.speech import check_readable, clips_of
 from erc_jax.views.turns import Task, TurnTable, check_lengths
 from erc_jax.workdir import Workdir
 
@@ -56,7 +60,12 @@ def train(settings: Settings, path: str | Path) -> dict[str, dict[str, float]]:
 def _prepare(settings: Settings, workdir: Workdir) -> list[_Stage]:
     """The stages to run, the last being `settings` itself. None has begun, so any mistake costs no compute."""
     settings = complete(settings)
-    corpus = load_data(settings.data, settings.seed)
+    if not pretrains(settings):
+        corpus = load_data(settings.data, settings.seed, reads_votes(settings))
+    elif isinstance(settings.encoder, SpeechSettings):
+        corpus = load_audio(settings.data, settings.encoder.window_seconds, settings.seed)
+    else:
+        raise UserError("best_rq pre-trains a speech encoder, so encoder.kind must be conformer")
     manifest = describe(settings, corpus)
     if workdir.has_progress:
         saved = workdir.manifest()
@@ -82,7 +91,7 @@ def _prepare(settings: Settings, workdir: Workdir) -> list[_Stage]:
         return source
 
     stored, sources = {}, {}
-    for name, each in settings.text_encoders.items():
+    for name, each in settings.networks.items():
         folder = workdir.encoder(name)
         if not folder.exists() and each.start_from:
             source = sources[name] = earlier(each.start_from, "start_from")
@@ -90,7 +99,7 @@ def _prepare(settings: Settings, workdir: Workdir) -> list[_Stage]:
             folder = source.encoder("main")
         elif not folder.exists():
             with replacing(folder) as draft:
-                import_encoder(each, draft)
+                import_encoder(each, draft, settings.seed)
         stored[name] = StoredEncoder(folder)
     trainer, teacher = Trainer(manifest, stored, corpus.splits["train"]), None
     if trainer.taught_by and not workdir.teacher.exists():
@@ -107,8 +116,13 @@ def describe(settings: Settings, corpus: Corpus) -> Manifest:
     labels = tables["train"].label
     counts = np.bincount(labels[labels >= 0], minlength=len(task.labels))
     shapes = {name: stack_features(tables["train"], each).shape[1:] for name, each in settings.feature_encoders.items()}
+    checksums = dict(corpus.checksums)
     for split, table in tables.items():
         try:
+            if settings.speech_encoders:
+                checksums[f"the {split} audio"] = audio.check_all(clips_of(table.turns))
+            else:
+                check_readable(table.turns)
             if context.reach == "conversation":
                 check_lengths(corpus.splits[split])
             for name, each in settings.feature_encoders.items():
@@ -118,16 +132,19 @@ def describe(settings: Settings, corpus: Corpus) -> Manifest:
     return Manifest(
         settings=settings,
         task=dataclasses.replace(task, label_counts=tuple(counts.tolist())),
-        select=corpus.select,
+        select=settings.train.select or corpus.select,
         unscored_label=corpus.unscored_label,
         reads_later_turns=context.reads_later_turns,
         feature_shapes=shapes,
-        checksums=dict(corpus.checksums),
+        checksums=checksums,
     )
 
 
-def _check_source(settings: TextSettings, source: Workdir) -> None:
+def _check_source(settings: TextSettings | SpeechSettings, source: Workdir) -> None:
     theirs = source.manifest().settings.encoder
+    if isinstance(settings, SpeechSettings) and settings.kind == theirs.kind:
+        check_asked(settings, StoredEncoder(source.encoder("main")).architecture, str(source))
+        return
     if (theirs.kind, theirs.name) != (settings.kind, settings.name):
         raise UserError(
             f"start_from names {source}, whose encoder is the {theirs.kind} {theirs.name}, "
@@ -151,11 +168,13 @@ def _finish(stage: _Stage) -> None:
         trainer.learn_from(np.load(workdir.teacher))
     fit(trainer, splits["dev"], workdir)
     scores = workdir.metrics()
-    wanted = ["dev", "test"] if trainer.settings.data.score_test else ["dev"]
-    if unscored := [split for split in wanted if split in splits and split not in scores]:
+    wanted = ["dev", "test", ALL_TIES] if trainer.settings.data.score_test else ["dev"]
+    if pretrains(trainer.settings):
+        workdir.write_metrics({"dev": workdir.chosen()["dev"]})
+    elif unscored := [split for split in wanted if split in splits and split not in scores]:
         predictor = load(workdir.path, known=trainer.frozen)
         for split in unscored:
-            workdir.write_held_out(split, splits[split])
+            workdir.write_held_out(split, splits[split], bool(trainer.settings.speech_encoders))
             scores[split], predictions = predictor.judge(splits[split])
             workdir.write_predictions(split, predictions)
         workdir.write_metrics(scores)

@@ -10,7 +10,7 @@ import optax
 from jaxtyping import Array
 
 from erc_jax import trees
-from erc_jax.model import Model, learned
+from erc_jax.model import Model, learned, variables
 from erc_jax.views.batch import Batch
 
 
@@ -59,13 +59,26 @@ def loss_and_gradient(
     return jax.lax.scan(add, (jnp.zeros(()), optax.tree.zeros_like(trained), before), (batches, keys))[0]
 
 
+@jax.jit(static_argnums=0)
+def held_out_loss(model: Model, params: trees.Tree, batches: Batch) -> tuple[Array, Array]:
+    """The sum and the weight of a model's only objective on one batch, without dropout."""
+    found: Any = model.apply(variables(params), jax.tree.map(lambda x: x[0], batches))
+    return next(iter(found.values()))
+
+
 def make_step(
     model: Model, factors: Mapping[str, float], optimiser: optax.GradientTransformation
-) -> Callable[[State, trees.Tree, Batch, Array], tuple[State, Array]]:
-    """Returns `step(state, fixed, batches, key) -> (state, loss)`. The state is donated."""
+) -> Callable[[State, trees.Tree, dict[str, Array], Batch, Array], tuple[State, Array]]:
+    """Returns `step(state, fixed, vectors, batches, key) -> (state, loss)`. The state is donated.
+
+    `vectors` has those of every training turn from each encoder that is not trained. They stay on the device.
+    """
 
     @jax.jit(donate_argnums=0)
-    def step(state: State, fixed: trees.Tree, batches: Batch, key: Array) -> tuple[State, Array]:
+    def step(
+        state: State, fixed: trees.Tree, vectors: dict[str, Array], batches: Batch, key: Array
+    ) -> tuple[State, Array]:
+        batches = batches._replace(vectors={name: each[batches.turns.number] for name, each in vectors.items()})
         key = jax.random.fold_in(key, state.step)
         loss, gradient, own = loss_and_gradient(model, factors, state.params, fixed, batches, key)
         updates, moments = optimiser.update(gradient, state.optimiser, learned(state.params))

@@ -3,8 +3,9 @@
 import functools
 import logging
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,23 +14,30 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 from erc_jax import devices, trees
 from erc_jax.data.conversation import Conversation
+from erc_jax.encoders.conformer import Conformer
+from erc_jax.encoders.layer_mix import statistics
 from erc_jax.encoders.stored import StoredEncoder
 from erc_jax.errors import UserError
-from erc_jax.inference.encoding import TurnEncoder
-from erc_jax.inference.predictor import Predictor
+from erc_jax.inference.listening import ClipEncoder
+from erc_jax.inference.predictor import Predictor, Vectoriser, vectoriser
 from erc_jax.manifest import Manifest
-from erc_jax.model import build_model, demands, learned
+from erc_jax.model import build_model, demands, learned, pretrains
+from erc_jax.settings import SpeechSettings
 from erc_jax.training.batches import Batches
 from erc_jax.training.combinations import check_combination
 from erc_jax.training.optimiser import build_optimiser
-from erc_jax.training.step import State, make_step
+from erc_jax.training.step import State, held_out_loss, make_step
 from erc_jax.training.training_set import TrainingPass
 from erc_jax.training.vector_cache import CachedEncoder
 from erc_jax.views.features import stack_features
+from erc_jax.views.pieces import PieceView
+from erc_jax.views.speech import SpeechView, clips_of
 from erc_jax.views.text import TextView
 from erc_jax.views.turns import TurnTable, with_hindsight
 
 _log = logging.getLogger(__name__)
+_STANDARDISING_TURNS = 256
+_ONE_PASS = {"epochs": 1, "max_steps": 0, "accumulate": 1, "balance": 0}
 
 
 class Trainer:
@@ -46,10 +54,10 @@ class Trainer:
         self._table.teacher = np.zeros((len(self._table), len(task.labels) if self.taught_by else 0), np.float32)
         self._edit = next((each.edit for each in objectives if each.edit), None)
         self._curriculum = any(each.has_curriculum for each in objectives)
-        self._trained = {name: each for name, each in settings.text_encoders.items() if not each.frozen}
-        self._views = {
-            name: TextView(self._table, stored[name].tokenizer, each) for name, each in self._trained.items()
-        }
+        self._trained = {name: each for name, each in settings.networks.items() if not each.frozen}
+        self._views, self._pretrains = self._views_of(self._table), pretrains(settings)
+        self._wanted = self._table.has_target | (self._table.tied & any(each.reads_votes for each in objectives))
+        self._wanted |= self._pretrains
         self.batches = Batches(
             self._table,
             self._views,
@@ -59,10 +67,13 @@ class Trainer:
             devices.mesh().size,
             self._curriculum,
             self._edited_view if self._edit else None,
+            self._wanted,
         )
 
-        frozen = {name: (each.width,) for name, each in self.model.encoders.items() if name not in self._trained}
-        shapes = manifest.feature_shapes | frozen
+        shapes = dict(manifest.feature_shapes)
+        for name, each in self.model.encoders.items():
+            if name not in self._trained:
+                shapes[name] = each.vector_shape if isinstance(each, Conformer) else (each.width,)
         zeros = {name: np.broadcast_to(np.float32(0), (len(self._table), *shape)) for name, shape in shapes.items()}
         self._example = jax.tree.map(lambda x: x[0], self.batches.batch(0, zeros))
         self._shapes = flatten_dict(jax.eval_shape(self._initialise, jax.random.key(0)))
@@ -70,21 +81,34 @@ class Trainer:
         self._optimiser = build_optimiser(settings.train, self.batches.steps, self.batches.epoch_ends)
         factors = {name: each.weight for name, each in settings.objectives.items()}
         self._step = make_step(self.model, factors, self._optimiser)
+        self._dev: Batches | None = None
         self._key = devices.replicate(jax.random.key(settings.seed))
 
     def describe(self) -> None:
-        _log.info("Training on %d turns for %d steps.", self._table.has_target.sum(), self.batches.steps)
+        _log.info("Training on %d turns for %d steps.", self._wanted.sum(), self.batches.steps)
         for name, view in self._views.items():
-            if cut := np.count_nonzero(view.tokens_cut):
-                most = self._trained[name].piece_tokens
+            if isinstance(view, TextView) and (cut := np.count_nonzero(view.tokens_cut)):
+                most = self.settings.text_encoders[name].piece_tokens
                 message = "The %s encoder reads the last %d tokens: that cuts %d turns' inputs, by %d tokens in all."
                 _log.info(message, name, most, cut, view.tokens_cut.sum())
+
+    def _views_of(self, table: TurnTable) -> dict[str, PieceView]:
+        views: dict[str, PieceView] = {}
+        for name, each in self._trained.items():
+            if isinstance(each, SpeechSettings):
+                shape = self.stored[name].architecture
+                views[name] = SpeechView(
+                    clips_of(table.turns), shape.mels, shape.stride, each.window_seconds, keep=True
+                )
+            else:
+                views[name] = TextView(table, self.stored[name].tokenizer, each)
+        return views
 
     def _edited_view(self, epoch: int) -> TextView:
         assert self._edit
         generator = random.Random(f"{self.settings.seed} {epoch}")
         texts = [self._edit(turn.text, generator) for turn in self._table.turns]
-        return TextView(self._table, self.stored["main"].tokenizer, self._trained["main"], texts)
+        return TextView(self._table, self.stored["main"].tokenizer, self.settings.text_encoders["main"], texts)
 
     def _initialise(self, key: jax.Array) -> trees.Tree:
         made = dict(self.model.init(key, self._example))
@@ -94,7 +118,7 @@ class Trainer:
         return trees.merge(dict(made["params"]), state)
 
     def _is_fixed(self, path: tuple[str, ...]) -> bool:
-        each = self._trained.get(path[0].removeprefix("encoders_"))
+        each = self.settings.text_encoders.get(path[0].removeprefix("encoders_"))
         return each is not None and each.pretrained and each.frozen_embeddings and path[-1] == "word_embeddings"
 
     def _pretrained(self, fixed: bool) -> trees.Tree:
@@ -103,7 +127,8 @@ class Trainer:
         for name in self._trained:
             top = f"encoders_{name}"
             without = {path[1:] for path in self._shapes if path[0] == top and self._is_fixed(path) != fixed}
-            found[top] = self.stored[name].weights(without)
+            if not fixed or name in self.settings.text_encoders:
+                found[top] = self.stored[name].weights(without)
         found = trees.select(found, self._shapes.__contains__)
         for path, leaf in flatten_dict(found).items():
             if leaf.shape != self._shapes[path].shape:
@@ -118,21 +143,24 @@ class Trainer:
         return devices.replicate(self._pretrained(fixed=True))
 
     @functools.cached_property
-    def frozen(self) -> dict[str, CachedEncoder]:
-        return {
-            name: CachedEncoder(self._encoder(name, self.stored[name].weights()))
-            for name in self.model.encoders
-            if name not in self._trained
-        }
+    def frozen(self) -> dict[str, Vectoriser]:
+        """The encoders that are not trained. What they encode is kept in the cache."""
+        found: dict[str, Vectoriser] = {}
+        for name in self.model.encoders.keys() - self._trained.keys():
+            found[name] = encoder = self._encoder(name, self.stored[name].weights)
+            if isinstance(encoder, ClipEncoder):
+                encoder.fill = True
+            else:
+                found[name] = CachedEncoder(encoder)
+        return found
 
     @functools.cached_property
-    def _vectors(self) -> dict[str, np.ndarray]:
+    def _vectors(self) -> dict[str, jax.Array]:
         given = {name: stack_features(self._table, each) for name, each in self.settings.feature_encoders.items()}
-        return given | {name: encoder(self._table) for name, encoder in self.frozen.items()}
+        return devices.replicate(given | {name: encoder(self._table, None) for name, encoder in self.frozen.items()})
 
-    def _encoder(self, name: str, params: trees.Tree) -> TurnEncoder:
-        settings = self.settings.text_encoders[name]
-        return TurnEncoder(self.model.encoders[name], params, self.stored[name].tokenizer, settings)
+    def _encoder(self, name: str, weights: Callable[[], Any]) -> Any:
+        return vectoriser(self.model.encoders[name], weights, self.stored[name], self.settings.networks[name])
 
     def _fresh(self, params: trees.Tree) -> State:
         return State(jnp.zeros((), jnp.int32), params, self._optimiser.init(learned(params)), jnp.zeros(()))
@@ -149,7 +177,18 @@ class Trainer:
             return trees.select(self._initialise(key), lambda path: path not in known and not self._is_fixed(path))
 
         params = trees.merge(jax.jit(drawn)(self._key), devices.replicate(pretrained))
+        for name, each in self.settings.speech_encoders.items():
+            if each.standardise:
+                own = statistics(self._first_means(name, params))
+                params = trees.merge(params, devices.replicate({"state": {f"mixes_{name}": own}}))
         return self.refresh(devices.replicate(jax.jit(self._fresh, donate_argnums=0)(params)))
+
+    def _first_means(self, name: str, params: trees.Tree) -> np.ndarray:
+        """A Conformer's means before training: of every training turn if it is frozen, and else of a sample."""
+        if name in self.frozen:
+            return np.asarray(self._vectors[name])
+        sample = np.random.default_rng(self.settings.seed).permutation(len(self._table)) < _STANDARDISING_TURNS
+        return self._encoder(name, lambda: params[f"encoders_{name}"])(self._table, sample)[sample]
 
     def resume(self, checkpoint: Path) -> State:
         return self._following(devices.replicate(trees.restore(checkpoint, self.state_shapes())))
@@ -190,9 +229,26 @@ class Trainer:
 
     def step(self, state: State, number: int) -> tuple[State, jax.Array]:
         """Starts step `number`, counted from 0, and returns without waiting for it."""
-        return self._step(state, self._fixed, devices.shard(self.batches.batch(number, self._vectors), 1), self._key)
+        return self._step(
+            state, self._fixed, self._vectors, devices.shard(self.batches.batch(number, {}), 1), self._key
+        )
+
+    def evaluate(self, params: trees.Tree, dev: Sequence[Conversation]) -> dict[str, Any]:
+        """What the history keeps of these parameters: their `dev` scores, and the `verdicts` fitted there."""
+        if not self._pretrains:
+            predictor = self.predictor(params)
+            return {"dev": predictor.judge(dev, fit=True)[0], "verdicts": predictor.verdicts.fitted}
+        if self._dev is None:
+            table, once = TurnTable(dev, self.manifest.task), self.settings.train.model_copy(update=_ONE_PASS)
+            given = self._views_of(table), demands(self.settings), once, 0, devices.mesh().size
+            self._dev = Batches(table, *given, wanted=np.ones(len(table), bool))
+        batches = (devices.shard(self._dev.batch(step, {}), 1) for step in range(self._dev.steps))
+        total, weight = np.sum([jax.device_get(held_out_loss(self.model, params, each)) for each in batches], 0)
+        return {"dev": {"loss": float(total / max(weight, 1))}}
 
     def predictor(self, params: trees.Tree) -> Predictor:
         everything = trees.merge(self._fixed, params)
-        encoders = {name: self._encoder(name, everything[f"encoders_{name}"]) for name in self._trained}
+        encoders = {
+            name: self._encoder(name, functools.partial(everything.get, f"encoders_{name}")) for name in self._trained
+        }
         return Predictor(self.manifest, self.model, params, self.frozen | encoders)

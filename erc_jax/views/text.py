@@ -1,7 +1,7 @@
 """A view of text reads each turn as one or more pieces, and packs pieces into rows under a mask."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,8 @@ from jaxtyping import Array, Int
 
 from erc_jax.settings import TextSettings
 from erc_jax.views.inputs import view_inputs
-from erc_jax.views.packing import first_fit, pack, power_of_two
+from erc_jax.views.packing import power_of_two
+from erc_jax.views.pieces import PieceView
 from erc_jax.views.tokenizer import Tokenizer
 from erc_jax.views.turns import TurnTable
 
@@ -28,7 +29,7 @@ class TextRows(NamedTuple):
     used: Int[Array, " rows"]  # Tokens before the padding.
 
 
-class TextView:
+class TextView(PieceView):
     """The pieces of a table's turns, and the rows made of them."""
 
     def __init__(
@@ -42,15 +43,13 @@ class TextView:
         room = settings.piece_tokens - frame
 
         counts = np.maximum(-((begin - end) // room), 1)
-        self._first_piece = np.concatenate([[0], np.cumsum(counts)])
-        self._turn = turn = np.repeat(np.arange(len(table)), counts)
+        turn = np.repeat(np.arange(len(table)), counts)
         piece = np.arange(len(turn))
         # Equal parts, so that no scrap of a word or two weighs as much as a full piece in the turn's mean.
-        part, length = piece - self._first_piece[turn], (end - begin)[turn]
+        part, length = piece - (np.cumsum(counts) - counts)[turn], (end - begin)[turn]
         self._begin = begin[turn] + length * part // counts[turn]
         self._end = begin[turn] + length * (part + 1) // counts[turn]
-        self._length = self._end - self._begin + frame
-        self._before = np.concatenate([[0], np.cumsum(self._length)])
+        super().__init__(counts, self._end - self._begin + frame)
         self._speaker = table.speaker[turn]
 
         self.window_turns, self.window_tokens = settings.window
@@ -62,47 +61,6 @@ class TextView:
         snug = max(power_of_two(self._length.max(initial=1)), _SHORTEST_ROW)
         self.row_tokens = settings.row_tokens if self.window_turns else min(settings.row_tokens, snug)
         self.row_slots = self.row_tokens // 8 if cut is None else min(self.row_tokens // 8, 16)
-        self.capacity = (self.row_tokens, self.row_slots - 1)
-
-    def pieces(self, turns: range) -> range:
-        return range(self._first_piece[turns.start], self._first_piece[turns.stop])
-
-    def sizes(self, spans: Sequence[range]) -> Int[np.ndarray, "spans 2"]:
-        """The tokens and the pieces in each span of turns."""
-        start, stop = self._first_piece[np.array([(span.start, span.stop) for span in spans], int).reshape(-1, 2).T]
-        return np.stack([self._before[stop] - self._before[start], stop - start], 1)
-
-    def tokens(self, turns: range) -> int:
-        pieces = self.pieces(turns)
-        return int(self._before[pieces.stop] - self._before[pieces.start])
-
-    def fits(self, turns: range) -> bool:
-        return self.tokens(turns) <= self.row_tokens and len(self.pieces(turns)) < self.row_slots
-
-    def runs(self, spans: Iterable[range]) -> Iterator[list[int]]:
-        """Cuts the pieces of spans of turns, taken in order, into the longest runs that fit a row."""
-        run: list[int] = []
-        room = self.row_tokens
-        for piece in itertools.chain.from_iterable(map(self.pieces, spans)):
-            if self._length[piece] > room or len(run) == self.row_slots - 1:
-                yield run
-                run, room = [], self.row_tokens
-            run.append(piece)
-            room -= self._length[piece]
-        if run:
-            yield run
-
-    def arrange(self, spans: Sequence[range], tight: bool = False) -> list[list[int]]:
-        """Rows of piece numbers for spans of turns, in the order given or, if `tight`, largest first.
-
-        A span that overflows a row is cut.
-        """
-        if not self.window_turns:
-            spans = [range(turn, turn + 1) for span in spans for turn in span]
-        runs = [run for span in spans for run in self.runs([span])]
-        sizes = [(self._before[run[-1] + 1] - self._before[run[0]], len(run)) for run in runs]
-        bins = (pack if tight else first_fit)(np.array(sizes), self.capacity)
-        return [[piece for item in items for piece in runs[item]] for items in bins]
 
     def lay(self, rows: Sequence[Sequence[int]], count: int, cached: bool = False) -> TextRows:
         """Arrays for rows of piece numbers, filled up to `count` with masked rows.

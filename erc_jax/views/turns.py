@@ -41,6 +41,8 @@ class Turns(NamedTuple):
     party: Bool[Array, "lanes steps parties"]  # The speaker, one-hot, for context models that count parties.
     next_label: Int[Array, "lanes steps"]  # Of the conversation's next turn, or -1.
     teacher: Float[Array, "lanes steps labels"]  # A teacher's probabilities. With no teacher the last axis is empty.
+    votes: Float[Array, "lanes steps labels"]  # Of the turns to learn from, tied or not. A bare label is one vote.
+    number: Int[Array, "lanes steps"]  # In the table.
 
 
 class TurnTable:
@@ -66,6 +68,11 @@ class TurnTable:
         scores = [[(turn.scores or {}).get(name, np.nan) for name in task.scores] for turn in self.turns]
         self.scores = np.array(scores, np.float32).reshape(len(self.turns), len(task.scores))
         self.has_target = np.asarray(~np.isnan(self.scores).any(1) if task.scores else self.label >= 0)
+        self.voted = np.array([bool(turn.votes) for turn in self.turns], bool)
+        self.votes = (self.label[:, None] == np.arange(len(classes))).astype(np.float32)
+        for i in np.flatnonzero(self.voted):
+            self.votes[i] = [(self.turns[i].votes or {}).get(label, 0) for label in task.labels]
+        self.tied = np.array([turn.tied for turn in self.turns], bool) & self.votes.any(1)
         number, last = np.arange(len(self.turns)), self.bounds[self.conversation + 1] - 1
         self.until = np.where(self.conversation < plain, number, last)  # The last turn that each one's prompt shows.
         self.next_label = np.where(number < last, np.roll(self.label, -1), -1)
@@ -84,7 +91,7 @@ class TurnTable:
 
     def lay(self, grid: Int[np.ndarray, "lanes steps"], scored: np.ndarray, counts_parties: bool = False) -> Turns:
         """The table for a grid of turn numbers, with -1 as padding. Turns in `scored` count if they have targets."""
-        real = grid >= 0
+        real, chosen = grid >= 0, np.isin(grid, scored)
         speaker = np.where(real, self.speaker[grid], 0)
         parties = power_of_two(max(speaker.max() + 1, self._usual_parties)) if counts_parties else 0
         columns = (
@@ -92,10 +99,12 @@ class TurnTable:
             speaker,
             np.maximum(self.label[grid], 0),
             np.nan_to_num(self.scores[grid]),
-            self.has_target[grid] & np.isin(grid, scored),
+            self.has_target[grid] & chosen,
             real[..., None] & (speaker[..., None] == np.arange(parties)),
             self.next_label[grid],
             self.teacher[grid],
+            self.votes[grid] * chosen[..., None],
+            grid.astype(np.int32),
         )
         return Turns._make(columns)
 
@@ -107,7 +116,7 @@ def with_hindsight(conversations: Sequence[Conversation], rate: float, seed: int
         for last in range(4, len(each.turns)):
             if generator.random() < rate:
                 shown = each.turns[max(last + 1 - SPCL_TURNS, 0) : last + 1]
-                turns = [dataclasses.replace(turn, label=None, scores=None) for turn in shown]
+                turns = [dataclasses.replace(turn, label=None, scores=None, votes=None) for turn in shown]
                 asked = int(generator.integers(len(shown) - 1))
                 extra.append(Conversation(each.id, (*turns[:asked], shown[asked], *turns[asked + 1 :])))
     return extra

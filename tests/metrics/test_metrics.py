@@ -20,6 +20,7 @@ def test_classification_against_counts():
         "micro_f1": 2 * hits[1:].sum() / (said + true)[1:].sum(),
         "uar": (hits / true).mean(),
         "ece": sum(b.mean() * abs((truth == guess)[b].mean() - confidence[b].mean()) for b in bins if b.any()),
+        "mce": max(abs((truth == guess)[b].mean() - confidence[b].mean()) for b in bins if b.any()),
     }
     assert metrics.classification(truth, shares, unscored=0) == pytest.approx(expected)
 

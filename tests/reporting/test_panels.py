@@ -163,7 +163,12 @@ def test_a_constant_prediction_has_no_correlation(make_run, page_of):
 
 def test_panels_that_do_not_apply_are_left_out(make_run, page_of):
     sentences = make_run(lengths=[1] * 20, history={"final": []})
-    assert [section.attrs["id"] for section in page_of(sentences).all("section")] == ["classes", "confusion", "errors"]
+    assert [section.attrs["id"] for section in page_of(sentences).all("section")] == [
+        "classes",
+        "confusion",
+        "reliability",
+        "errors",
+    ]
     assert page_of(make_run(lengths=(), history={}, metrics={})).all("section") == []
 
 

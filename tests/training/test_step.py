@@ -19,7 +19,7 @@ def test_the_loss_is_the_weighted_mean_however_it_is_accumulated(parts):
     random, counts = np.random.default_rng(0), np.array([1, 3, 6])
     x, label = random.normal(size=(6, 5, 4)).astype(np.float32), random.integers(3, size=(6, 5))
     scored = random.random((6, 5)) < np.array([0.9, 0.9, 0.3, 0.3, 0, 0])[:, None]
-    turns = Turns(0 * label, 0 * label, label, np.zeros((6, 5, 0)), scored, np.zeros((6, 5, 0), bool), None, None)
+    turns = Turns(0 * label, 0 * label, label, np.zeros((6, 5, 0)), scored, np.zeros((6, 5, 0), bool), *[None] * 4)
     batches = jax.tree.map(lambda y: np.stack(np.split(y, parts)), Batch({}, {"main": x}, turns))
     objective = CrossEntropy(Task(("a", "b", "c"), tuple(counts)), class_weights="inverse_frequency")
     model = Model({}, CONTEXTS["none"](), {"own": objective})
@@ -45,6 +45,21 @@ def test_the_rate_rises_and_falls():
 def test_the_cosine_starts_again_each_epoch():
     share = schedule(TrainSettings(warmup_steps=1, schedule="cosine_each_epoch"), 5, [3, 5])
     np.testing.assert_allclose([share(step) for step in range(5)], [0.5, 1, 0.5, 1, 0.5], atol=1e-6)
+
+
+def test_the_noam_schedule():
+    share, steps = schedule(TrainSettings(schedule="noam", warmup_steps=200), 20_000), np.array([1, 100, 200, 800])
+    np.testing.assert_allclose(share(steps - 1), [0.005, 0.5, 1, 0.5])
+
+
+def test_adafactor_is_optaxs():
+    params = {"context": {"w": np.random.default_rng(0).normal(size=(130, 140)).astype(np.float32)}}
+    settings = TrainSettings(
+        optimizer="adafactor", learning_rate=1e-3, head_rate_factor=1, weight_decay=0.1, clip_norm=0
+    )
+    theirs = optax.adafactor(1e-3, multiply_by_parameter_scale=False, weight_decay_rate=1e-4)
+    found, expected = (x.update(params, x.init(params), params)[0] for x in (build_optimiser(settings, 1), theirs))
+    np.testing.assert_allclose(found["context"]["w"], expected["context"]["w"], rtol=1e-4)
 
 
 def test_each_group_has_its_rate():

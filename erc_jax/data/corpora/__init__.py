@@ -12,6 +12,9 @@ _CORPORA = {
     "dailydialog": ("dailydialog", "DailyDialog", ("emotion",)),
     "xdailydialog": ("xdailydialog", "XDailyDialog", ("emotion",)),
     "iemocap": ("iemocap", "Iemocap", ("emotion",)),
+    "emotionlines": ("emotionlines", "EmotionLines", ("votes",)),
+    "crema_d": ("crema_d", "CremaD", ("votes", "votes_by_actor", "acted", "acted_by_actor")),
+    "iemocap_audio": ("iemocap_audio", "IemocapAudio", ("votes", *(f"superb{session}" for session in range(1, 6)))),
     "iemocap_features": ("features", "IemocapFeatures", ("emotion",)),
     "meld_features": ("features", "MeldFeatures", ("emotion", "sentiment")),
     "avec": ("features", "Avec", ("valence", "arousal", "expectancy", "power")),
@@ -24,7 +27,7 @@ def load_corpus(name: str, task: str = "") -> Corpus:
 
     Args:
       name: One of `NAMES`.
-      task: What to predict. Empty means the corpus's default: `emotion`, or `valence` for `avec`.
+      task: What to predict. Empty means the corpus's default, which is its first.
 
     Raises:
       UserError: The name or task is unknown, or the corpus's files are missing or malformed.

@@ -1,10 +1,11 @@
-"""What the TFDS builders of the text corpora share. None of it needs TensorFlow."""
+"""What the TFDS builders of the corpora share. None of it needs TensorFlow."""
 
 import abc
 import contextlib
 import hashlib
 import io
 import json
+import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
@@ -14,13 +15,13 @@ from typing import Any, ClassVar
 import tensorflow_datasets as tfds
 from absl import logging
 
-from erc_jax.data.conversation import Conversation, Corpus, Turn
+from erc_jax.data.conversation import Clip, Conversation, Corpus, Turn
 from erc_jax.data.corpora import sources
 from erc_jax.data.splits import labels_of
 from erc_jax.errors import UserError
 
 Splits = dict[str, list[Conversation]]
-_FIELDS = ("speaker", "text", "label")
+_FIELDS = ("speaker", "text", "label", "audio", "votes")
 
 
 class _LocalInfo(tfds.core.DatasetInfo):
@@ -32,7 +33,7 @@ class ConversationBuilder(tfds.core.GeneratorBasedBuilder):
     """A corpus with one record a conversation. A subclass names its files and parses them."""
 
     # Raise it when the same files would be read differently, so that old builds are not used.
-    VERSION = tfds.core.Version("1.0.0")
+    VERSION = tfds.core.Version("2.0.0")
     SOURCES: ClassVar[Sequence[sources.Source]] = ()
     SELECT = "weighted_f1"
     UNSCORED_LABEL: str | None = None
@@ -45,6 +46,11 @@ class ConversationBuilder(tfds.core.GeneratorBasedBuilder):
     def locate(cls) -> dict[str, Path]:
         """Returns the source files by their names under `$ERC_JAX_DATA`."""
         return sources.fetch(cls.SOURCES)
+
+    @classmethod
+    def find_audio(cls, names: list[str]) -> dict[str, str]:
+        """Returns the path of each clip that `parse` named. A build holds only the names, so the audio may move."""
+        return {}
 
     @abc.abstractmethod
     def parse(self) -> Splits:
@@ -62,7 +68,11 @@ class ConversationBuilder(tfds.core.GeneratorBasedBuilder):
                 shutil.rmtree(unfinished)
             builder = cls(files, task, folder)
             builder.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False))
-            splits = {name: _read(records) for name, records in builder.as_data_source().items()}
+            # One batched read each; iterating seeks for every record.
+            records = {name: each.__getitems__(range(len(each))) for name, each in builder.as_data_source().items()}
+        named = [name.decode() for record in chain(*records.values()) for name in record["turns"]["audio"] if name]
+        paths = cls.find_audio(named)
+        splits = {name: [_read(record, paths) for record in each] for name, each in records.items()}
         return Corpus(
             splits, labels_of(chain(*splits.values())), cls.SELECT, checksums, unscored_label=cls.UNSCORED_LABEL
         )
@@ -85,17 +95,21 @@ class ConversationBuilder(tfds.core.GeneratorBasedBuilder):
 
     def _generate_examples(self, conversations: Sequence[Conversation]) -> Iterator[tuple[int, dict[str, Any]]]:
         for position, conversation in enumerate(conversations):
-            turns = {field: [getattr(turn, field) or "" for turn in conversation.turns] for field in _FIELDS}
+            rows = (
+                (t.speaker, t.text, t.label or "", t.audio.path if t.audio else "", json.dumps(t.votes))
+                for t in conversation.turns
+            )
+            turns = dict(zip(_FIELDS, map(list, zip(*rows, strict=True)), strict=True))
             yield position, {"id": conversation.id, "turns": turns}
 
 
-def _read(records: Any) -> list[Conversation]:
-    conversations = []
-    for record in records.__getitems__(range(len(records))):  # One batched read; iterating seeks for every record.
-        rows = zip(*(record["turns"][field] for field in _FIELDS), strict=True)
-        turns = tuple(Turn(speaker.decode(), text.decode(), label.decode() or None) for speaker, text, label in rows)
-        conversations.append(Conversation(record["id"].decode(), turns))
-    return conversations
+def _read(record: Any, paths: Mapping[str, str]) -> Conversation:
+    turns = []
+    for row in zip(*(record["turns"][field] for field in _FIELDS), strict=True):
+        speaker, text, label, name, votes = (cell.decode() for cell in row)
+        clip = Clip(os.path.abspath(paths[name]), name=os.path.basename(paths[name])) if name else None
+        turns.append(Turn(speaker, text, label or None, audio=clip, votes=json.loads(votes)))
+    return Conversation(record["id"].decode(), tuple(turns))
 
 
 @contextlib.contextmanager

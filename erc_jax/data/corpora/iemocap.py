@@ -29,17 +29,8 @@ class Iemocap(ConversationBuilder):
     def locate(cls) -> dict[str, Path]:
         # CoMPM's files come first: they hold the whole benchmark, which filtering the release does not give.
         if sources.find(_COMPM["train"]):
-            return {name: _require(name) for name in _COMPM.values()}
-        files: dict[str, Path] = {}
-        for session in range(1, 6):
-            folder = f"iemocap/Session{session}/dialog"
-            ratings = _require(f"{folder}/EmoEvaluation")
-            dialogues = sorted(path.name for path in ratings.glob("Ses*.txt"))
-            if not dialogues:
-                raise UserError(f"{ratings}: no Ses*.txt files; unpack the whole IEMOCAP release again")
-            names = (f"{folder}/{kind}/{name}" for name in dialogues for kind in ("EmoEvaluation", "transcriptions"))
-            files |= {name: _require(name) for name in names}
-        return files
+            return {name: require(name) for name in _COMPM.values()}
+        return release_files("EmoEvaluation", "transcriptions")
 
     def parse(self) -> Splits:
         if _COMPM["train"] in self.files:
@@ -54,7 +45,27 @@ class Iemocap(ConversationBuilder):
         return splits
 
 
-def _require(name: str) -> Path:
+def release_files(*kinds: str) -> dict[str, Path]:
+    """Each dialogue's file in those folders of the official release."""
+    files: dict[str, Path] = {}
+    for session in range(1, 6):
+        folder = f"iemocap/Session{session}/dialog"
+        ratings = require(f"{folder}/EmoEvaluation")
+        dialogues = sorted(path.name for path in ratings.glob("Ses*.txt"))
+        if not dialogues:
+            raise UserError(f"{ratings}: no Ses*.txt files; unpack the whole IEMOCAP release again")
+        files |= {name: require(name) for name in (f"{folder}/{kind}/{name}" for name in dialogues for kind in kinds)}
+    return files
+
+
+def read_rating(path: Path, number: int, line: str) -> tuple[str, str]:
+    """The turn's name and its three-letter emotion, from the first line of its block."""
+    if not (rating := _RATING.match(line)):
+        raise error_at(path, number, "expected [start - end], a turn's name and a three-letter emotion")
+    return rating["turn"], rating["label"]
+
+
+def require(name: str) -> Path:
     if path := sources.find(name):
         return path
     raise UserError(
@@ -68,10 +79,9 @@ def _read_dialogue(ratings: Path, transcription: Path) -> Conversation:
     labels = {}
     for number, line in enumerate(read_lines(ratings), 1):
         if line.startswith("["):
-            if not (rating := _RATING.match(line)):
-                raise error_at(ratings, number, "expected [start - end], a turn's name and a three-letter emotion")
-            if rating["label"] in _LABELS:
-                labels[rating["turn"]] = _LABELS[rating["label"]]
+            turn, label = read_rating(ratings, number, line)
+            if label in _LABELS:
+                labels[turn] = _LABELS[label]
     turns = [
         Turn(speech["speaker"], speech["text"].strip(), labels.pop(speech["turn"]))
         for speech in map(_SPEECH.match, read_lines(transcription))

@@ -30,7 +30,7 @@ class Source:
       name: Its path under `$ERC_JAX_DATA`.
       url: Where its publisher offers it.
       sha256: What a download must hash to. The user's own copy may be another revision.
-      member: Its path inside the zip archive at `url`, if that is how it is offered.
+      member: The end of its path inside the zip archive at `url`, if that is how it is offered.
     """
 
     name: str
@@ -92,7 +92,9 @@ def _download(source: Source, responses: dict[str, bytes]) -> bytes:
                 responses[source.url] = response.read()
         content = responses[source.url]
         if source.member:
-            content = zipfile.ZipFile(io.BytesIO(content)).read(source.member)
+            archive = zipfile.ZipFile(io.BytesIO(content))
+            names = (name for name in archive.namelist() if f"/{name}".endswith(f"/{source.member}"))
+            content = archive.read(next(names, source.member))
     except (OSError, http.client.HTTPException, *ZIP_ERRORS) as error:
         cause = " ".join(str(error).split())
     else:

@@ -5,8 +5,9 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from erc_jax.data.conversation import Turn
+from erc_jax.data.conversation import Turn, winner
 from erc_jax.data.files import error_at
+from erc_jax.data.tables.cells import clip, count_votes, listed_votes
 
 _OTHER_NAMES = {
     "conversation": {
@@ -16,7 +17,19 @@ _OTHER_NAMES = {
     "speaker": {"speakerid", "speakername", "author", "sender", "role", "character", "participant"},
     "text": {"utterance", "utterancetext", "sentence", "message", "messagetext", "content", "transcript"},
     "label": {"emotion", "emotionlabel"},
+    "audio": set(),
+    "start": {"startseconds"},
+    "end": {"endseconds"},
+    "votes": set(),
 }
+# In a table with no text, these too name the audio.
+_FILE_NAMES = {
+    "clip",
+    "recording",
+    *(a + b for a in ("", "audio", "wav", "file") for b in ("", "path", "file", "name")),
+} - {"", "name"}
+_VOTES_FOR = re.compile(r"\s*votes?[\s_.:-]+(\S.*?)\s*|\s*(\S.*?)[\s_.:-]+votes\s*", re.IGNORECASE)
+_NOT_LABELS = {"total", "n", "num", "number", "count", "sum"}
 
 
 def plain_name(name: str) -> str:
@@ -34,12 +47,22 @@ def candidates(names: Sequence[str], label_column: str) -> dict[str, list[int]]:
         columns = [i for i, name in enumerate(plain) if name == own]
         if columns := columns or [i for i, name in enumerate(plain) if name in others]:
             found[role] = columns
+    if not found.keys() & {"text", "audio"} and (columns := [i for i, x in enumerate(plain) if x in _FILE_NAMES]):
+        found["audio"] = columns
+    if "audio" not in found:
+        found = {role: columns for role, columns in found.items() if role not in ("start", "end")}
+    voted = {i: keyword(match[1] or match[2]) for i, name in enumerate(names) if (match := _VOTES_FOR.fullmatch(name))}
+    voted = {i: label for i, label in voted.items() if label not in _NOT_LABELS}
+    if len(voted) > 1:
+        found.pop("votes", None)  # It is their total.
+        for i, label in voted.items():
+            found.setdefault(f"votes for {label}", []).append(i)
     return found
 
 
-def assign_roles(names: Sequence[str], label_column: str, path: Path, line: int) -> dict[str, int]:
+def assign_roles(names: Sequence[str], label_column: str, votes: bool, path: Path, line: int) -> dict[str, int]:
     """Returns the column of each role that has one."""
-    found = candidates(names, label_column)
+    found = {role: own for role, own in candidates(names, label_column).items() if votes or "votes" not in role}
     for role, columns in found.items():
         if len(columns) > 1:
             rivals = " and ".join(repr(names[i]) for i in columns)
@@ -47,10 +70,16 @@ def assign_roles(names: Sequence[str], label_column: str, path: Path, line: int)
     return {role: columns[0] for role, columns in found.items()}
 
 
-def make_row(cells: Mapping[str, str], line: int) -> tuple[str, Turn]:
-    """Returns a row's conversation id and its turn, from its cells by role."""
+def make_row(cells: Mapping[str, str], line: int, folder: Path) -> tuple[str, Turn]:
+    """Returns a row's conversation id and its turn, from its cells by role. `folder` is the table's."""
     name, speaker, text, label = (_tidy(cells.get(role, "")) for role in ("conversation", "speaker", "text", "label"))
-    return name, Turn(speaker, text, keyword(label) or None, line=line)
+    sound = clip(folder, *(cells.get(role, "").strip() for role in ("audio", "start", "end")))
+    voted = [(role.removeprefix("votes for "), cell.strip()) for role, cell in cells.items() if "votes for " in role]
+    # A lone number is how many there were.
+    if not re.fullmatch(r"[-+\d.\s]*", listed := cells.get("votes", "")):
+        voted += [(keyword(each), count) for each, count in listed_votes(listed)]
+    votes = count_votes(voted)
+    return name, Turn(speaker, text, keyword(label) or winner(votes or {}), line=line, audio=sound, votes=votes)
 
 
 def keyword(cell: str) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from erc_jax.data.conversation import Turn
 from erc_jax.data.files import error_at
 from erc_jax.data.tables import columns, quoting
+from erc_jax.errors import UserError
 
 _DELIMITERS = ",\t;|"
 _HEADER_WITHIN = 30  # Lines that are not blank.
@@ -21,17 +22,17 @@ class _Header:
     names: list[str]
 
 
-def read_rows(path: Path, lines: Sequence[str], label_column: str) -> Iterator[tuple[str, Turn]]:
+def read_rows(path: Path, lines: Sequence[str], label_column: str, votes: bool) -> Iterator[tuple[str, Turn]]:
     """Yields each row's conversation id and turn."""
     # The default limit, which is shared by the whole process, refuses a field of over 131,072 characters.
     csv.field_size_limit(2**31 - 1)
     header = _find_header(path, lines, label_column)
-    roles = columns.assign_roles(header.names, label_column, path, header.line)
+    roles = columns.assign_roles(header.names, label_column, votes, path, header.line)
     records = list(quoting.read_records(path, lines, header.line, header.delimiter))[1:]
     records = [(line, cells) for line, cells in records if _holds_a_turn(cells, lines[line - 1], header)]
     named = max(i for i, name in enumerate(header.names) if name.strip()) + 1
     # Editors and typists leave off a blank label at the end of a row; any other missing cell shifts the rest.
-    fewest = max(column for role, column in roles.items() if role != "label") + 1
+    fewest = max(column for role, column in roles.items() if role not in ("label", "votes")) + 1
     # Blank cells past the header are padding if every row has them. On one row, they are a text split in two.
     most = max(len(header.names), min((len(cells) for _, cells in records), default=0))
     for line, cells in records:
@@ -47,7 +48,10 @@ def read_rows(path: Path, lines: Sequence[str], label_column: str) -> Iterator[t
                 f"give every row every column, and put double quotes around a text that contains "
                 f"{header.delimiter!r} or a line break",
             )
-        yield columns.make_row({role: cells[i] for role, i in roles.items() if i < len(cells)}, line)
+        try:
+            yield columns.make_row({role: cells[i] for role, i in roles.items() if i < len(cells)}, line, path.parent)
+        except UserError as error:
+            raise error_at(path, line, str(error)) from None
 
 
 def _holds_a_turn(cells: Sequence[str], written: str, header: _Header) -> bool:
@@ -56,7 +60,7 @@ def _holds_a_turn(cells: Sequence[str], written: str, header: _Header) -> bool:
 
 
 def _find_header(path: Path, lines: Sequence[str], label_column: str) -> _Header:
-    """Returns the line and delimiter that give a text column and the most other roles, so skipping any title."""
+    """Returns the line and delimiter that give text or audio and the most other roles, so skipping any title."""
     top = [(number, line) for number, line in enumerate(lines, 1) if line.strip()][:_HEADER_WITHIN]
     # A single column shows no delimiter, so the first one tried stands.
     delimiters = "\t" + _DELIMITERS if path.suffix.lower() == ".tsv" else _DELIMITERS
@@ -70,13 +74,14 @@ def _find_header(path: Path, lines: Sequence[str], label_column: str) -> _Header
             # One familiar word below a row that is just as wide is a turn's text, not a header under a title.
             if len(roles) == 1 and number > top[0][0] and top[0][1].count(delimiter) >= len(names) - 1:
                 continue
-            if "text" in roles and len(roles) > most_roles:
+            if roles.keys() & {"text", "audio"} and len(roles) > most_roles:
                 best, most_roles = _Header(number, delimiter, names), len(roles)
     if best is None:
         number, line = top[0]
         raise error_at(
             path,
             number,
-            f"no text column in {line.strip()[:100]!r}; start with a header such as conversation,speaker,text,label",
+            f"no text column in {line.strip()[:100]!r}, nor an audio one; "
+            "start with a header such as conversation,speaker,text,label",
         )
     return best

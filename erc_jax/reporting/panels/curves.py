@@ -28,7 +28,7 @@ def _charts(entries: list[dict[str, Any]], select: str) -> list[Markup]:
     charts = [chart("Training loss", [Series([(entry["epoch"], entry.get("loss")) for entry in shown])], "epoch")]
     # An earlier stage may have other targets, and so other metrics, than the run.
     measured = entries[-1].get("dev") or {}
-    metric = select if select in measured else next(iter(measured), None)
+    metric = next((name for name in (*select.split("+"), *measured) if name in measured), None)
     if metric is None:
         return charts
     scale, unit = (100, " (%)") if formats.is_percentage(metric) else (1, "")

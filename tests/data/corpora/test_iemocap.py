@@ -53,6 +53,36 @@ def test_the_release_gives_six_classes_in_the_transcriptions_order(release):
     )
 
 
+@pytest.fixture
+def recordings(release, write):
+    for name in (name for names in DIALOGUES.values() for name in names):
+        for turn, _, _ in RATED:
+            write(f"data/iemocap/Session{name[4]}/sentences/wav/{name}/{name}_{turn}.wav", b"")
+
+
+@pytest.mark.usefixtures("recordings")
+def test_the_evaluators_votes_are_merged_into_five_classes(release):
+    ratings = release / "Session5/dialog/EmoEvaluation/Ses05M_script01_1b.txt"
+    ratings.write_text(ratings.read_text().replace("E1:\tFrustration", "E1:\tHappiness; Excited", 1))
+    corpus = load_corpus("iemocap_audio")
+    assert [len(corpus.splits[name]) for name in ("train", "dev", "test")] == [20, 5, 5]
+    tie, plain = (each.turns[0] for each in corpus.splits["test"][:2])
+    assert (tie.votes, tie.label, tie.speaker) == ({"happy": 2, "other": 2, "angry": 1}, None, "Ses05F")
+    assert (plain.votes, plain.label) == ({"other": 3, "angry": 1}, "other")
+    assert plain.audio.path == str(release / "Session5/sentences/wav/Ses05M_script01_1b/Ses05M_script01_1b_F001.wav")
+
+
+@pytest.mark.usefixtures("recordings")
+def test_a_superb_fold_tests_on_its_session_with_four_classes():
+    splits = load_corpus("iemocap_audio", "superb2").splits
+    assert [(each.id[:5], each.turns[0].label) for each in splits["test"]] == [("Ses02", "happy"), ("Ses02", "neutral")]
+    assert {each.id[:5] for each in splits["train"] + splits["dev"]} == {"Ses01", "Ses03", "Ses04", "Ses05"}
+
+
+def test_missing_audio_is_named(release, refusal):
+    assert "sentences/wav" in refusal(load_corpus, "iemocap_audio")
+
+
 def test_compms_files_come_before_the_release(release, write):
     for split in DIALOGUES:
         write(f"data/iemocap/compm/iemocap_{split}.txt", f"F\tIn {split}.\thap\nM\tNo!\tang\n\nM\tOh.\tsad\n\n")
