@@ -2,7 +2,7 @@
 
     python -m erc_jax.main --config=configs/compm.py:meld --workdir=runs/compm
 
-The memory's encoder is `encoder.name` too, unless
+docs/results.md has its score and time. The memory's encoder is `encoder.name` too, unless
 `more_encoders.memory.name` gives another. `data.fraction` trains on part of the data.
 
 Variants:

@@ -19,6 +19,9 @@ def get_config(options: str = "") -> ConfigDict:
     config.data.corpus, variants = split_options(options, ("no_context", "sentiment"))
     if config.data.corpus == "iemocap":
         config.train.update(epochs=4, learning_rate=3e-5)
+    if config.data.corpus == "xdailydialog":  # In Chinese, and mostly neutral.
+        config.encoder.name, config.train.epochs = "FacebookAI/xlm-roberta-base", 2
+        config.objectives.emotion.class_weights = "inverse_frequency"
     if "no_context" in variants:
         config.encoder.view = "turns"
         config.train.batch_size = 4  # Its rows are half as long.
