@@ -42,7 +42,7 @@ class Sizes(NamedTuple):
 SIZES = {"cpu": Sizes(16, 1, 4, 16, 24, 2), "cuda": Sizes(32, 24, 24, 128, 40, 64)}
 
 
-def histories(view: "TextView", labels: np.ndarray, first_position: int, size: int, count: int) -> list[Rows]:
+def sorted_batches(view: "TextView", labels: np.ndarray, first_position: int, size: int, count: int) -> list[Rows]:
     """`count` of the length-sorted batches, evenly spaced. The first, to warm up with, is the middle one again."""
     turns = [range(turn, turn + 1) for turn in range(len(labels))]
     order = np.argsort(view.sizes(turns)[:, 0], kind="stable")
@@ -95,7 +95,7 @@ def compare(workdir: str, only: str, rounds: int, files: int, scale: int, folder
     def tuned(split: str, size: int, rounds: int, a_round: int) -> Contender:
         table = TurnTable(corpus.splits[split], task)
         view = TextView(table, stored.tokenizer, TextSettings(view="history", piece_tokens=512, row_tokens=512))
-        warm, *batches = histories(view, table.label, first, size, rounds * a_round)
+        warm, *batches = sorted_batches(view, table.label, first, size, rounds * a_round)
         # On a GPU, each new length costs a choice of kernels.
         return peer(
             split == "train", [batches if device == "cuda" else [warm], *(batches[i::rounds] for i in range(rounds))]

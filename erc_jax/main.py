@@ -23,8 +23,8 @@ _EXAMPLES = """examples:
 # Each mode's function, the flags it needs, and those it also takes.
 _MODES = {
     "train": (modes.train, {"config"}, {"changes"}),
-    "eval": (modes.evaluate, set(), {"input", "features", "precision", "batch_rows"}),
-    "predict": (modes.predict, {"input"}, {"output", "features", "precision", "batch_rows"}),
+    "eval": (modes.evaluate, set(), {"input", "features", "scale", "precision", "batch_rows"}),
+    "predict": (modes.predict, {"input"}, {"output", "features", "lexicon", "precision", "batch_rows"}),
     "report": (modes.report, set(), {"output"}),
     "sweep": (modes.sweep, {"config"}, {"changes", "values", "metrics"}),
     "compare": (modes.compare, {"against"}, {"split", "metric"}),
@@ -56,6 +56,8 @@ def _parse(argv: Sequence[str]) -> dict:
     parser.add_argument("--precision", choices=("auto", "float32", "bfloat16"), help="the run's own by default")
     parser.add_argument("--batch_rows", type=int, help="rows of tokens to encode at once")
     parser.add_argument("--features", help="an .npz file of vectors by text, for the turns of --input")
+    parser.add_argument("--lexicon", help="the NRC-VAD file; predictions then have the words nearest their scores")
+    parser.add_argument("--scale", help="LOW,HIGH of the scores in --input, if not those of the training data")
     parser.add_argument("--metrics", help="the columns of a sweep's Markdown table, with commas between")
     parser.add_argument("--against", help="the run, or folder of runs, to compare --workdir's with")
     parser.add_argument("--split", choices=("dev", "test"), help="where to compare; test by default")

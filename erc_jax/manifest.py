@@ -13,7 +13,7 @@ FORMAT = 2  # Format 1 only lacks keys, and their defaults give its behaviour.
 _LIBRARIES = {"erc-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "transformers", "tokenizers", "numpy"}
 # These leave the trained model as it is. Files are compared by their checksums, so they may move.
 _FREE = {"train.checkpoint_every"} | {
-    f"data.{key}" for key in ("score_test", "example", "train", "dev", "test", "features")
+    f"data.{key}" for key in ("score_test", "example", "train", "dev", "test", "features", "lexicon")
 }
 
 

@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import erc_jax
-from erc_jax.data.conversation import Conversation
+from erc_jax.data.conversation import AXES, Conversation
+from erc_jax.data.lexicon import Lexicon
 from erc_jax.data.tables import read_table
+from erc_jax.data.targets import check_targets, read_targets
 from erc_jax.data.text_features import TextFeatures
 from erc_jax.errors import UserError
 from erc_jax.files import replacing
+from erc_jax.settings import DataSettings, validate
 
 
 def train(workdir: str, config: str, changes: Mapping[str, str] | None = None) -> None:
@@ -30,21 +33,27 @@ def train(workdir: str, config: str, changes: Mapping[str, str] | None = None) -
         print(show_example(erc_jax.load(workdir).predict(example), workdir, settings.data.example), file=sys.stderr)
 
 
-def evaluate(workdir: str, input: str = "", features: str = "", **options: Any) -> None:
-    if features and not input:
-        raise UserError("--features goes with --input")
-    from erc_jax.data.load import check_targets
+def evaluate(workdir: str, input: str = "", features: str = "", scale: str = "", **options: Any) -> None:
+    if (features or scale) and not input:
+        raise UserError(f"--{'features' if features else 'scale'} goes with --input")
     from erc_jax.model import reads_votes
     from erc_jax.workdir import Workdir
 
     folder = Workdir(workdir)
-    task = folder.manifest().task
+    task, settings = folder.manifest().task, folder.manifest().settings
     scores: dict[str, Any]
     if input:
-        votes = reads_votes(folder.manifest().settings)
-        conversations = _with_features(read_table(input, labelled=True, votes=votes), features)
-        check_targets(conversations, Path(input), task.labels, task.scores)
-        model = erc_jax.load(workdir, **options)
+        dimensional = bool(task.anchors and task.labels)
+        if scale and not task.bounded:
+            raise UserError("--scale is for a model trained on rated valence, arousal and dominance")
+        data = validate(DataSettings, settings.data.model_dump() | ({"scale": scale} if scale else {}), "data")
+        if dimensional:  # Pearson's r needs no scale.
+            conversations = read_table(input, labelled=True, extras=("several", "scores"))
+        else:
+            conversations = read_targets(input, data, reads_votes(settings))
+        if not dimensional or any(turn.emotions for each in conversations for turn in each.turns):
+            conversations = check_targets(conversations, Path(input), task.labels, task.scores, task.several)
+        conversations, model = _with_features(conversations, features), erc_jax.load(workdir, **options)
         with _naming(input):
             scores = model.score(conversations)
     else:
@@ -53,15 +62,22 @@ def evaluate(workdir: str, input: str = "", features: str = "", **options: Any) 
     print(json.dumps(scores, indent=2))
 
 
-def predict(workdir: str, input: str, output: str = "", features: str = "", **options: Any) -> None:
-    conversations = _with_features(read_table(input), features)
+def predict(workdir: str, input: str, output: str = "", features: str = "", lexicon: str = "", **options: Any) -> None:
+    conversations, words = _with_features(read_table(input), features), Lexicon(lexicon) if lexicon else None
     if Path(output).suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet"):
         raise UserError(f"{output}: predictions are JSON Lines; name the file .jsonl")
     with _writing(output, workdir, input) as stream:
         model = erc_jax.load(workdir, **options)
+        if words and not (model.manifest.task.anchors or model.manifest.task.bounded):
+            raise UserError("--lexicon is for a model that gives valence, arousal and dominance; see the vad config")
         with _naming(input):
             found = model.predict(conversations)
         predictions = [row for each in found for row in each]
+        if words:
+            for row, nearest in zip(
+                predictions, words.nearest([[row[x] for x in AXES] for row in predictions]), strict=True
+            ):
+                row["words"] = nearest
         lines = [each.turns[row["turn"]].line for each, rows in zip(conversations, found, strict=True) for row in rows]
         for i in sorted(range(len(lines)), key=lines.__getitem__):
             stream.write(json.dumps(predictions[i]) + "\n")

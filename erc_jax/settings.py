@@ -11,6 +11,11 @@ from erc_jax.errors import UserError
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]  # Also names a folder.
+Unit = Annotated[float, Field(ge=0, le=1)]
+
+
+def _listed(value: Any) -> Any:
+    return value.split(",") if isinstance(value, str) else value
 
 
 class Section(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -28,6 +33,13 @@ class DataSettings(Section, frozen=True):
     score_test: bool = True  # Turn off while tuning. Turning it on later scores the finished run.
     features: str = ""  # A file of vectors by text, for the turns of every split.
     ties: Literal["learn", "dev", "test", "class"] = "learn"  # The first use of turns whose raters tie.
+    several: bool = False  # Whether a label cell of the users' files may hold several labels.
+    scale: Annotated[str, Field(pattern=r"^(-?\d+(\.\d+)?,-?\d+(\.\d+)?)?$")] = (
+        ""  # `low,high` of their scores, if bounded.
+    )
+    lexicon: str = ""  # The NRC-VAD file, for the labels' coordinates.
+    coordinates: dict[str, Annotated[tuple[Unit, Unit, Unit], pydantic.BeforeValidator(_listed)]] = {}  # By label.
+    zero_shot: str = ""  # A corpus with rated scores, whose test split is scored along with the run's own.
     example: str = ""  # A file to label and show when training ends.
 
 

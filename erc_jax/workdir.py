@@ -148,6 +148,8 @@ class Workdir:
         """The dev or test conversations that the run was scored on."""
 
         def read(audio: dict[str, Any] | None = None, **fields: Any) -> Turn:
+            if fields.get("labels") is not None:
+                fields["labels"] = tuple(fields["labels"])
             return Turn(**fields, audio=Clip(str(self.path / audio.pop("path")), **audio) if audio else None)
 
         saved = self._read(f"held_out/{split}.json")

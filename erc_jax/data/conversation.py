@@ -5,6 +5,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+AXES = ("valence", "arousal", "dominance")
+
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Clip:
@@ -29,6 +31,7 @@ class Turn:
       line: Where the turn stands in the user's file, counted from 1, or 0 if it came from no such file.
       audio: The sound of it.
       votes: How many raters chose each emotion. The readers make a sole winner the label, so a tie has none.
+      labels: In place of `label`, in data where a turn may have several emotions or none.
     """
 
     speaker: str
@@ -39,6 +42,12 @@ class Turn:
     line: int = 0
     audio: Clip | None = None
     votes: Mapping[str, int] | None = None
+    labels: tuple[str, ...] | None = None
+
+    @property
+    def emotions(self) -> tuple[str, ...]:
+        """All that it is labelled with or has votes for."""
+        return (*([self.label] if self.label is not None else ()), *(self.labels or ()), *(self.votes or ()))
 
     @property
     def tied(self) -> bool:

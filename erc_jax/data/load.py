@@ -2,15 +2,15 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Sequence
 from pathlib import Path
 
 from erc_jax.data import audio
 from erc_jax.data.conversation import Conversation, Corpus, Turn
 from erc_jax.data.corpora import load_corpus
-from erc_jax.data.files import error_at, read_bytes
+from erc_jax.data.files import read_bytes
 from erc_jax.data.splits import hold_out_speakers, labels_of, take_fraction
 from erc_jax.data.tables import read_table
+from erc_jax.data.targets import ZERO_SHOT, check_targets, has_several, read_targets
 from erc_jax.data.text_features import TextFeatures
 from erc_jax.data.ties import place_ties
 from erc_jax.errors import UserError
@@ -28,12 +28,12 @@ def load_data(settings: DataSettings, seed: int, votes: bool = False) -> Corpus:
         raise UserError("data.task chooses among a published corpus's targets; your own file's are its label column")
     named = {"train": settings.train, "dev": settings.dev, "test": settings.test}
     files = {split: Path(name).expanduser() for split, name in named.items() if name}
-    splits = {split: read_table(path, labelled=True, votes=votes) for split, path in files.items()}
+    splits = {split: read_targets(path, settings, votes) for split, path in files.items()}
     checksums = {f"data.{split}": hashlib.sha256(read_bytes(path)).hexdigest() for split, path in files.items()}
 
     corpus = load_corpus(settings.corpus, settings.task) if settings.corpus else None
     if "train" in files:
-        labels = labels_of(splits["train"])
+        labels = () if settings.scale else labels_of(splits["train"])
         scores = () if labels else {name for each in splits["train"] for t in each.turns for name in t.scores or ()}
         if len(labels) == 1:
             raise UserError(f"{files['train']}: every label is {labels[0]!r}; training needs at least two emotions")
@@ -43,8 +43,13 @@ def load_data(settings: DataSettings, seed: int, votes: bool = False) -> Corpus:
             raise UserError(f"{files['train']} lacks targets of {settings.corpus} ({theirs}); use the custom config")
         corpus = dataclasses.replace(corpus, labels=labels) if corpus else own
     assert corpus is not None
+    several = has_several(splits["train"] if "train" in files else corpus.splits["train"])
     for split, path in files.items():
-        check_targets(splits[split], path, corpus.labels, corpus.scores)
+        splits[split] = check_targets(splits[split], path, corpus.labels, corpus.scores, several)
+    if settings.lexicon:
+        checksums["data.lexicon"] = hashlib.sha256(read_bytes(Path(settings.lexicon).expanduser())).hexdigest()
+    if settings.zero_shot and settings.score_test:
+        splits[ZERO_SHOT] = load_corpus(settings.zero_shot).splits["test"]
 
     splits = {**corpus.splits, **splits}
     if settings.features:
@@ -83,18 +88,3 @@ def load_audio(settings: DataSettings, seconds: float, seed: int) -> Corpus:
     return Corpus(
         {"train": take_fraction(found["train"], settings.fraction, seed), "dev": found["dev"]}, (), "loss", {}
     )
-
-
-def check_targets(
-    conversations: Sequence[Conversation], path: Path, labels: Sequence[str], scores: Sequence[str]
-) -> None:
-    """Refuses a file that can't be scored against these labels or scores."""
-    turns = [turn for conversation in conversations for turn in conversation.turns]
-    if scores:
-        if not any(set(scores) <= set(turn.scores or ()) for turn in turns):
-            raise UserError(f"{path}: no turn has the scores {', '.join(scores)}")
-    elif unknown := [(t.line, x) for t in turns for x in (t.label, *(t.votes or ())) if x and x not in labels]:
-        line, label = min(unknown)
-        raise error_at(path, line, f"unknown label {label!r}; the training data has {', '.join(labels)}")
-    elif not any(turn.label for turn in turns):
-        raise UserError(f"{path}: no turn has a label")

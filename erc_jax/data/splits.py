@@ -1,6 +1,7 @@
 """Seeded random subsets of whole conversations."""
 
 import collections
+import hashlib
 import logging
 import random
 from collections.abc import Iterable, Sequence
@@ -64,6 +65,13 @@ def fixed_dev(conversations: Sequence[Conversation]) -> dict[str, list[Conversat
     return {"train": train, "dev": dev}
 
 
+def deal(names: set[str], train: float, dev: float) -> dict[str, str]:
+    """Each name's split, for a corpus published without any: random, in these shares, and the same everywhere."""
+    order = sorted(names, key=lambda name: hashlib.sha256(name.encode()).digest())
+    ends = round(train * len(order)), round((train + dev) * len(order))
+    return {name: "train" if i < ends[0] else "dev" if i < ends[1] else "test" for i, name in enumerate(order)}
+
+
 def take_fraction(conversations: Sequence[Conversation], fraction: float, seed: int) -> list[Conversation]:
     """Returns `fraction` of the conversations in their original order, or more where a class would be lost.
 
@@ -77,15 +85,14 @@ def take_fraction(conversations: Sequence[Conversation], fraction: float, seed: 
 
 def labels_of(conversations: Iterable[Conversation]) -> tuple[str, ...]:
     """Returns the labels that occur or are voted for, sorted."""
-    turns = (turn for each in conversations for turn in each.turns)
-    return tuple(sorted({label for turn in turns for label in (turn.label, *(turn.votes or ())) if label is not None}))
+    return tuple(sorted({label for each in conversations for turn in each.turns for label in turn.emotions}))
 
 
 def _targets(conversation: Conversation) -> set[str]:
     """Returns the classes and the names of the scores that a conversation teaches."""
     turns = conversation.turns
     return {turn.label or "" for turn in turns if turn.label or turn.votes} | {
-        name for turn in turns for name in turn.scores or ()
+        name for turn in turns for name in (*(turn.scores or ()), *(turn.labels or ()))
     }
 
 

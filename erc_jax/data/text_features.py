@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from erc_jax.data.conversation import Conversation, Turn
+from erc_jax.data.targets import changed
 from erc_jax.errors import UserError
 
 
@@ -39,7 +40,7 @@ class TextFeatures:
         self._arrays = {name: array.astype(np.float32, copy=False) for name, array in arrays.items()}
 
     def add_to(self, conversations: Sequence[Conversation]) -> list[Conversation]:
-        return [Conversation(each.id, tuple(map(self._with_features, each.turns))) for each in conversations]
+        return changed(conversations, self._with_features)
 
     def _with_features(self, turn: Turn) -> Turn:
         if (row := self._rows.get(_key(turn.text))) is None:

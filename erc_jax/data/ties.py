@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable, Sequence
 
 from erc_jax.data.conversation import Conversation, Corpus, Turn
+from erc_jax.data.targets import changed
 
 NO_MAJORITY = "no majority"
 ALL_TIES = "test_all_ties"
@@ -16,7 +17,7 @@ def place_ties(corpus: Corpus, way: str) -> Corpus:
         return corpus
     spare = {name: [each for each in splits[name] if _is_lone_tie(each)] for name in ("train", "dev")}
     if way == "class":
-        train = _changed([*splits["train"], *spare["dev"]], lambda turn: dataclasses.replace(turn, label=NO_MAJORITY))
+        train = _with_ties([*splits["train"], *spare["dev"]], lambda turn: dataclasses.replace(turn, label=NO_MAJORITY))
         splits["train"], labels = train, tuple(sorted({*labels, NO_MAJORITY}))
     else:
         splits["train"] = _without_ties(splits["train"])
@@ -31,11 +32,11 @@ def _is_lone_tie(conversation: Conversation) -> bool:
     return len(conversation.turns) == 1 and conversation.turns[0].tied
 
 
-def _changed(conversations: Sequence[Conversation], change: Callable[[Turn], Turn]) -> list[Conversation]:
-    return [Conversation(x.id, tuple(change(turn) if turn.tied else turn for turn in x.turns)) for x in conversations]
+def _with_ties(conversations: Sequence[Conversation], change: Callable[[Turn], Turn]) -> list[Conversation]:
+    return changed(conversations, lambda turn: change(turn) if turn.tied else turn)
 
 
 def _without_ties(conversations: Sequence[Conversation]) -> list[Conversation]:
     """Within a conversation they stay as context."""
     kept = [each for each in conversations if not _is_lone_tie(each)]
-    return _changed(kept, lambda turn: dataclasses.replace(turn, votes=None))
+    return _with_ties(kept, lambda turn: dataclasses.replace(turn, votes=None))

@@ -14,8 +14,10 @@ def compare(folder: str, against: str, split: str = "test", metric: str = "") ->
     groups = runs_in(folder), runs_in(against)
     leader = groups[0][0]
     manifest, reference = leader.manifest(), predictions(leader, split)
+    if manifest.task.several:
+        raise UserError(f"{leader} predicts several labels a turn, and only single labels and scores can be compared")
     allowed = [name for name in METRICS if (name == "mae") == bool(manifest.task.scores)]
-    metric = metric or manifest.select.split("+")[0]
+    metric = metric or next((name for name in manifest.select.split("+") if name in allowed), allowed[0])
     if metric not in allowed:
         raise UserError(f"these runs can be compared by {', '.join(allowed)}, not by {metric!r}")
 

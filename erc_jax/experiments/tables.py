@@ -9,6 +9,7 @@ from typing import Any
 
 from sklearn.metrics import f1_score
 
+from erc_jax.data.targets import ZERO_SHOT
 from erc_jax.data.ties import ALL_TIES
 from erc_jax.errors import UserError
 from erc_jax.experiments.results import predictions
@@ -16,7 +17,7 @@ from erc_jax.experiments.sweep import Group
 from erc_jax.reporting.formats import MISSING, is_percentage, metric_value
 from erc_jax.workdir import Workdir
 
-_SPLITS = ("dev", "test", ALL_TIES)
+_SPLITS = ("dev", "test", ALL_TIES, ZERO_SHOT)
 
 
 def _scores(workdir: Workdir) -> dict[tuple[str, str], float]:
@@ -25,7 +26,7 @@ def _scores(workdir: Workdir) -> dict[tuple[str, str], float]:
     labels = workdir.manifest().task.labels
     for split, scores in workdir.metrics().items():
         found |= {(split, name): value for name, value in scores.items()}
-        if labels:
+        if labels and "micro_f1" in scores:
             own = predictions(workdir, split)
             each = f1_score(own["truth"], own["guess"], labels=range(len(labels)), average=None, zero_division=0)
             found |= {(split, f"f1_{label}"): float(value) for label, value in zip(labels, each, strict=True)}

@@ -14,7 +14,7 @@ from jaxtyping import Array
 
 from erc_jax import devices, trees
 from erc_jax.data import audio
-from erc_jax.data.conversation import Clip, Conversation, Turn
+from erc_jax.data.conversation import AXES, Clip, Conversation, Turn
 from erc_jax.encoders.stored import StoredEncoder
 from erc_jax.errors import UserError
 from erc_jax.inference.encoding import TurnEncoder
@@ -107,16 +107,20 @@ class Predictor:
 
         task, parts, room = self.manifest.task, list[dict[str, np.ndarray]](), _SILHOUETTE_TURNS
         for table in self._tables(conversations):
-            if not (scored := table.has_target | table.tied).any():
+            targeted, rated = table.has_target | table.tied, {}
+            if task.anchors and task.labels:
+                rated["rated"] = np.array([[(t.scores or {}).get(axis, np.nan) for axis in AXES] for t in table.turns])
+            if not (scored := targeted | (~np.isnan(rated["rated"]).any(1) if rated else False)).any():
                 continue
-            part = self.fields(table, () if self.manifest.neutral is None else ("vectors",), scored)
+            part = self.fields(table, () if self.manifest.neutral is None or task.several else ("vectors",), scored)
             if "vectors" in part:
                 part["vectors"] = part["vectors"][:room].copy()
                 room -= len(part["vectors"])
             first = parts[-1]["conversation"][-1] + 1 if parts else 0
             part["conversation"] = first + np.unique(table.conversation[scored], return_inverse=True)[1]
             part["truth"] = (table.scores if task.scores else table.label)[scored]
-            parts.append(part | {"votes": table.votes[scored], "voted": table.voted[scored]})
+            known = {"votes": table.votes, "voted": table.voted, "targeted": targeted, **rated}
+            parts.append(part | {name: each[scored] for name, each in known.items()})
         if not parts:
             raise UserError(f"no turn has a target that the model knows: {', '.join(task.scores or task.labels)}")
         found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -157,11 +161,15 @@ class Predictor:
         vector = {"vector": fields.pop("vectors")} if "vectors" in fields else {}
         plain = {name: value.tolist() for name, value in fields.items()} | vector
         scores = dict(zip(self.manifest.task.scores, plain.pop("scores", ()), strict=True))
+        plain.pop("vad_unnormalised", None)
+        scores |= zip(AXES, plain.pop("vad", ()), strict=False)
         if "probabilities" not in plain:
             return scores | plain
         shares = dict(zip(self.labels, plain.pop("probabilities"), strict=True))
         if not self.verdicts.settings.ambiguity:
-            del plain["ambiguity"], plain["ambiguous"]
+            plain = {name: value for name, value in plain.items() if name not in ("ambiguity", "ambiguous")}
+        if "chosen" in plain:
+            plain["emotions"] = list(itertools.compress(self.labels, plain.pop("chosen")))
         emotion = (*self.labels, None)[plain.pop("choice")]
         return {"emotion": emotion, "probabilities": shares, "confidence": plain.pop("confidence")} | scores | plain
 

@@ -71,6 +71,8 @@ class Verdicts:
 
     def apply(self, fields: Mapping[str, np.ndarray]) -> Fields:
         """Adds `confidence`, `ambiguity` and `ambiguous`. A silent turn gets even shares, and a class past the last."""
+        if self.task.several:
+            return {**fields, "confidence": fields["probabilities"].max(-1), "chosen": fields["probabilities"] >= 0.5}
         found, logs, counts = dict(fields), _logs(fields["probabilities"]), np.array(self.task.label_counts)
         if self.settings.favour_rare:
             found["choice"] = np.where(

@@ -36,6 +36,17 @@ def classification(
     return {name: float(score) for name, score in scores.items()}
 
 
+def several_labels(truth: np.ndarray, guess: np.ndarray) -> dict[str, float]:
+    """Scores [turns, classes] booleans. `accuracy` asks for the exact set, and `jaccard` gives partial credit."""
+    scores = {
+        f"{kind}_f1": metrics.f1_score(truth, guess, average=kind, zero_division=0)
+        for kind in ("micro", "macro", "weighted")
+    }
+    scores["accuracy"] = metrics.accuracy_score(truth, guess)
+    scores["jaccard"] = metrics.jaccard_score(truth, guess, average="samples", zero_division=1)
+    return {name: float(score) for name, score in scores.items()}
+
+
 def reliability(confidence: np.ndarray, right: np.ndarray, bins: int = 10) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The size, mean confidence and accuracy of each equal-width bin of confidence that is not empty."""
     _, own, sizes = np.unique(np.minimum((confidence * bins).astype(int), bins - 1), False, True, True)

@@ -13,6 +13,7 @@ from erc_jax.objectives.evidential import Evidential, VoteShares
 from erc_jax.objectives.prototypes import Prototypes
 from erc_jax.objectives.regression import Regression
 from erc_jax.objectives.soft_labels import SoftLabels
+from erc_jax.objectives.vad import Emd, Rated
 
 OBJECTIVES: dict[str, type[Objective]] = {
     "cross_entropy": CrossEntropy,
@@ -26,6 +27,8 @@ OBJECTIVES: dict[str, type[Objective]] = {
     "mc_dropout": McDropout,
     "bagged": Bagged,
     "best_rq": BestRq,
+    "emd": Emd,
+    "rated": Rated,
 }
 
 

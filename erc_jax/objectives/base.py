@@ -96,6 +96,11 @@ class Objective(nn.Module):
         return False
 
     @property
+    def reads_several_labels(self) -> bool:
+        """Whether it can learn from turns with any number of labels, which are then 1 in `turns.votes`."""
+        return False
+
+    @property
     def pretrains(self) -> bool:
         """Whether it needs no targets and makes no predictions. It must then have `hide`, as `BestRq` does."""
         return False
@@ -124,6 +129,8 @@ class Objective(nn.Module):
         """The number of classes, which must not be 0."""
         if not self.task.labels:
             raise self.refusal("needs labels, but the data has only scores; use the regression objective")
+        if self.task.several and not self.reads_several_labels:
+            raise self.refusal("needs one label a turn, but some have several or none; use cross_entropy or emd")
         return len(self.task.labels)
 
     @nn.nowrap

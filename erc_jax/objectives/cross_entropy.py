@@ -1,4 +1,4 @@
-"""One emotion a turn, by softmax."""
+"""One emotion a turn, by softmax, or several, by a sigmoid each."""
 
 from typing import Literal
 
@@ -19,6 +19,10 @@ class CrossEntropy(Objective):
     class_weights: Literal["none", "inverse_frequency"] = "none"
     dropout: Rate = 0.0
 
+    @property
+    def reads_several_labels(self) -> bool:
+        return type(self) is CrossEntropy and self.class_weights == "none"
+
     def setup(self) -> None:
         self.head = Dense(self.need_labels(), "float32")
 
@@ -26,6 +30,8 @@ class CrossEntropy(Objective):
         return self.head(dropout(self, vectors, self.dropout))
 
     def loss(self, vectors: Array, turns: Turns) -> tuple[Array, Array]:
+        if self.task.several:
+            return self.weighted(optax.sigmoid_binary_cross_entropy(self.logits(vectors), turns.votes).mean(-1), turns)
         return self.cross_entropy(self.logits(vectors), turns)
 
     def cross_entropy(self, logits: Float[Array, "lanes steps labels"], turns: Turns) -> tuple[Array, Array]:
@@ -43,4 +49,4 @@ class CrossEntropy(Objective):
         return (weights * losses).sum(), weights.sum()
 
     def read_out(self, vectors: Array, turns: Turns) -> dict[str, Array]:
-        return {"probabilities": jax.nn.softmax(self.logits(vectors))}
+        return {"probabilities": (jax.nn.sigmoid if self.task.several else jax.nn.softmax)(self.logits(vectors))}

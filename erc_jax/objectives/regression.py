@@ -16,11 +16,11 @@ class Regression(Objective):
     def scores(self, vectors: Float[Array, "lanes steps width"]) -> Float[Array, "lanes steps scores"]:
         if not self.task.scores:
             raise UserError("regression needs scores, but the data has labels; use the cross_entropy objective")
-        return Dense(len(self.task.scores), "float32", name="head")(vectors)
+        return Dense(len(self.task.scores), "float32", name="head")(vectors) + 0.5 * self.task.bounded
 
     def loss(self, vectors: Array, turns: Turns) -> tuple[Array, Array]:
         errors = ((self.scores(vectors) - turns.scores) ** 2).mean(-1)
         return (errors * turns.scored).sum(), turns.scored.sum().astype(errors.dtype)
 
     def read_out(self, vectors: Array, turns: Turns) -> dict[str, Array]:
-        return {"scores": self.scores(vectors)}
+        return {"scores": self.scores(vectors).clip(0, 1) if self.task.bounded else self.scores(vectors)}

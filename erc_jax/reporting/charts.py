@@ -22,7 +22,9 @@ class Series:
 
     points: Sequence[Point]
     style: Literal["solid", "dashed", "cloud", "guide"] = "solid"
-    name: str = ""
+    name: str = ""  # For the key.
+    colour: str = ""  # In place of the style's.
+    tag: str = ""  # Written at the first point.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -15,6 +15,7 @@ _PERCENTAGES = {
     "macro_f1": "Macro F1",
     "micro_f1": "Micro F1",
     "uar": "UAR",
+    "jaccard": "Jaccard",
 }
 _TITLES = _PERCENTAGES | {
     "ece": "ECE",
@@ -28,6 +29,9 @@ _TITLES = _PERCENTAGES | {
     "cross_entropy_nma": "Cross-entropy, tied",
     "mae": "MAE",
     "pearson_r": "Pearson r",
+    "pearson_v": "Valence r",
+    "pearson_a": "Arousal r",
+    "pearson_d": "Dominance r",
     "neutral_silhouette": "Neutral silhouette",
 }
 # HTML forbids these control characters, and UTF-8 can't encode a lone surrogate.

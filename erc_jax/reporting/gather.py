@@ -1,13 +1,27 @@
 """From a workdir to what its report shows."""
 
+from erc_jax.data.conversation import Turn
+from erc_jax.data.targets import ZERO_SHOT
 from erc_jax.inference.predictor import load
-from erc_jax.reporting.run import Run
+from erc_jax.reporting.run import Prediction, Run
 from erc_jax.workdir import Workdir
 
 
+def _truth(turn: Turn) -> Prediction:
+    return {"label": turn.label, "labels": turn.labels, "targets": turn.scores, "votes": turn.votes, "clip": turn.audio}
+
+
 def gather(workdir: Workdir, split: str) -> Run:
-    manifest, model, conversations = workdir.manifest(), load(workdir.path), workdir.held_out(split)
-    predictions = model.predict(conversations, attention=True, vectors=bool(manifest.task.labels), windows=False)
+    manifest, model = workdir.manifest(), load(workdir.path)
+
+    def predicted(split: str) -> list[list[Prediction]]:
+        conversations = workdir.held_out(split)
+        found = model.predict(conversations, attention=True, vectors=bool(manifest.task.labels), windows=False)
+        return [
+            [guess | _truth(turn) for turn, guess in zip(each.turns, own, strict=True)]
+            for each, own in zip(conversations, found, strict=True)
+        ]
+
     stages = {name: workdir.stage(name).history() for name in manifest.settings.stages}
     return Run(
         name=workdir.path.resolve().name,
@@ -19,13 +33,9 @@ def gather(workdir: Workdir, split: str) -> Run:
         metrics=workdir.metrics(),
         history={name: history for name, history in stages.items() if history} | {"final": workdir.history()},
         split=split,
-        conversations=[
-            [
-                guess | {"label": turn.label, "targets": turn.scores, "votes": turn.votes, "clip": turn.audio}
-                for turn, guess in zip(each.turns, own, strict=True)
-            ]
-            for each, own in zip(conversations, predictions, strict=True)
-        ],
+        conversations=predicted(split),
+        zero_shot=predicted(ZERO_SHOT) if ZERO_SHOT in workdir.metrics() else [],
+        anchors=dict(manifest.task.anchors),
         neutral=None if manifest.neutral is None else manifest.task.labels[manifest.neutral],
         transitions=next((own["transitions"].tolist() for own in model.state.values() if "transitions" in own), None),
     )

@@ -5,7 +5,18 @@ from collections.abc import Callable
 from erc_jax.reporting import formats
 from erc_jax.reporting.header import header
 from erc_jax.reporting.page import Panel, fill
-from erc_jax.reporting.panels import classes, curves, errors, regression, shifts, space, timelines, uncertainty, votes
+from erc_jax.reporting.panels import (
+    affect,
+    classes,
+    curves,
+    errors,
+    regression,
+    shifts,
+    space,
+    timelines,
+    uncertainty,
+    votes,
+)
 from erc_jax.reporting.run import Run
 
 PANELS: list[Callable[[Run], Panel | None]] = [
@@ -20,6 +31,7 @@ PANELS: list[Callable[[Run], Panel | None]] = [
     space.tsne_map,
     classes.transitions,
     regression.predicted_against_true,
+    affect.label_space,
     errors.confident_errors,
     timelines.timelines,
 ]

@@ -25,9 +25,11 @@ class Run:
         `attention`, a weight for each turn of the conversation. Classification adds `emotion`, `probabilities`,
         `confidence` and the true `label`. Regression adds a key for each score and the true `targets` by name.
         The truth is None for a turn that is context only. A `vector` is what the prediction was made from.
-        A turn may also have the raters' `votes`, and its `clip`.
+        A turn may also have the raters' `votes`, its `clip`, and several true `labels` and predicted `emotions`.
       neutral: The neutral class, if there is one.
       transitions: For CLED, how often each of `labels` (column) follows each (row) in the training split.
+      anchors: For a model that gives the three axes, its labels' coordinates.
+      zero_shot: Its predictions for another corpus, which has rated `targets`.
     """
 
     name: str
@@ -42,6 +44,8 @@ class Run:
     conversations: list[list[Prediction]]
     neutral: str | None = None
     transitions: list[list[float]] | None = None
+    anchors: dict[str, tuple[float, float, float]] = dataclasses.field(default_factory=dict)
+    zero_shot: list[list[Prediction]] = dataclasses.field(default_factory=list)
 
     @functools.cached_property
     def labelled(self) -> list[Prediction]:
@@ -61,6 +65,10 @@ class Run:
     def classes(self) -> tuple[str, ...]:
         """The model's labels, then any that only the split has."""
         return self.labels + tuple(sorted({turn["label"] for turn in self.labelled} - set(self.labels)))
+
+
+def true_labels(turn: Prediction) -> tuple[str, ...]:
+    return (turn["label"],) if turn.get("label") is not None else turn.get("labels") or ()
 
 
 def target(turn: Prediction, score: str) -> float | None:

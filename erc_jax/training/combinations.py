@@ -2,8 +2,8 @@
 
 from erc_jax.errors import UserError
 from erc_jax.model import Model, demands
-from erc_jax.objectives import Evidential
-from erc_jax.settings import Settings
+from erc_jax.objectives import Emd, Evidential
+from erc_jax.settings import Settings, VerdictSettings
 
 
 def check_combination(settings: Settings, model: Model) -> None:
@@ -35,6 +35,12 @@ def check_combination(settings: Settings, model: Model) -> None:
             "train.balance draws lone turns, so it needs train.batch_unit=turns and a model that reads no others; "
             "weigh the classes with the objective's class_weights instead"
         )
+    if any(each.task.several for each in model.objectives.values()) and (
+        settings.train.balance or settings.verdict != VerdictSettings()
+    ):
+        raise UserError("train.balance and the verdict's keys need one label a turn, but some have several or none")
+    if settings.data.zero_shot and not any(isinstance(each, Emd) for each in model.objectives.values()):
+        raise UserError("data.zero_shot scores valence, arousal and dominance, which need the emd objective")
     if settings.verdict.confidence == "evidence" and not any(
         isinstance(x, Evidential) for x in model.objectives.values()
     ):

@@ -2,13 +2,17 @@
 
 import dataclasses
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
+from erc_jax import trees
 from erc_jax.data import audio
 from erc_jax.data.conversation import Corpus
+from erc_jax.data.lexicon import coordinates_of
 from erc_jax.data.load import load_audio, load_data
+from erc_jax.data.targets import ZERO_SHOT, has_several
 from erc_jax.data.ties import ALL_TIES
 from erc_jax.encoders.conformer_weights import check_asked
 from erc_jax.encoders.pretrained import import_encoder
@@ -38,6 +42,7 @@ class _Stage:
     trainer: Trainer
     sources: dict[str, Workdir]  # The runs that encoders start from, until they are copied into the workdir.
     teacher: Workdir | None  # Until its probabilities are.
+    head: Workdir | None  # The run whose head a `rated` objective starts as, until training has begun.
 
 
 def train(settings: Settings, path: str | Path) -> dict[str, dict[str, float]]:
@@ -57,8 +62,11 @@ def train(settings: Settings, path: str | Path) -> dict[str, dict[str, float]]:
         return workdir.metrics()
 
 
-def _prepare(settings: Settings, workdir: Workdir) -> list[_Stage]:
-    """The stages to run, the last being `settings` itself. None has begun, so any mistake costs no compute."""
+def _prepare(settings: Settings, workdir: Workdir, outer: Callable[[str, str], Workdir] | None = None) -> list[_Stage]:
+    """The stages to run, the last being `settings` itself. None has begun, so any mistake costs no compute.
+
+    For an earlier stage, `outer` finds the stages beside it.
+    """
     settings = complete(settings)
     if not pretrains(settings):
         corpus = load_data(settings.data, settings.seed, reads_votes(settings))
@@ -71,15 +79,18 @@ def _prepare(settings: Settings, workdir: Workdir) -> list[_Stage]:
         saved = workdir.manifest()
         if differences := saved.differences(manifest):
             raise AnotherRunError(f"{workdir} holds another run: {'; '.join(differences)}. Choose a new --workdir")
-        manifest = manifest.model_copy(update={"versions": saved.versions})
+        manifest = manifest.model_copy(update={"versions": saved.versions, "task": saved.task})
     else:
         workdir.clear()
     workdir.write_manifest(manifest)
 
     stages: list[_Stage] = []
+    opened: set[str] = set()
 
     def earlier(name: str, key: str) -> Workdir:
         """The stage with this name, which is then to be run, or else the finished workdir there."""
+        if outer:
+            return outer(name, key)
         if name not in settings.stages:
             if not (source := Workdir(name)).metrics():
                 source.manifest()
@@ -87,7 +98,10 @@ def _prepare(settings: Settings, workdir: Workdir) -> list[_Stage]:
             return source
         source = workdir.stage(name)
         if all(stage.workdir.path != source.path for stage in stages):
-            stages.extend(_prepare(settings.stage(name), source))
+            if name in opened:
+                raise UserError(f"the stage {name} would start from itself")
+            opened.add(name)
+            stages.extend(_prepare(settings.stage(name), source, earlier))
         return source
 
     stored, sources = {}, {}
@@ -101,20 +115,35 @@ def _prepare(settings: Settings, workdir: Workdir) -> list[_Stage]:
             with replacing(folder) as draft:
                 import_encoder(each, draft, settings.seed)
         stored[name] = StoredEncoder(folder)
+    head, begun = None, workdir.steps("checkpoints") or workdir.steps("best")
+    if not begun and (rated := next((each for each in settings.objectives.values() if each.kind == "rated"), None)):
+        if not (name := (rated.model_extra or {})["start_from"] or getattr(settings.encoder, "start_from", "")):
+            raise UserError("the rated objective goes on from a categorical run; give one as encoder.start_from")
+        head = earlier(name, "start_from")
+        if not (anchors := head.manifest().task.anchors):
+            raise UserError(f"start_from names {head}, which was not trained with the emd objective")
+        manifest = manifest.model_copy(update={"task": dataclasses.replace(manifest.task, anchors=anchors)})
+        workdir.write_manifest(manifest)
     trainer, teacher = Trainer(manifest, stored, corpus.splits["train"]), None
     if trainer.taught_by and not workdir.teacher.exists():
         teacher = earlier(trainer.taught_by, "teacher")
         if (theirs := teacher.manifest().task.labels) != manifest.task.labels:
             raise UserError(f"the teacher {teacher} has other labels than this data: {', '.join(theirs) or 'none'}")
-    return [*stages, _Stage(workdir, corpus, trainer, sources, teacher)]
+    return [*stages, _Stage(workdir, corpus, trainer, sources, teacher, head)]
 
 
 def describe(settings: Settings, corpus: Corpus) -> Manifest:
     """The manifest of a run, once it is clear that the model can read every split."""
-    context, task = demands(settings), Task(corpus.labels, scores=corpus.scores)
+    context, data, anchors = demands(settings), settings.data, {}
+    if any(each.kind == "emd" for each in settings.objectives.values()):
+        anchors = coordinates_of(corpus.labels, data.coordinates, data.lexicon)
+    several, bounded = bool(corpus.labels) and has_several(corpus.splits["train"]), bool(corpus.scores and data.scale)
+    task = Task(corpus.labels, (), corpus.scores, several, bounded, tuple(anchors.items()))
     tables = {split: TurnTable(conversations, task) for split, conversations in corpus.splits.items()}
     labels = tables["train"].label
-    counts = np.bincount(labels[labels >= 0], minlength=len(task.labels))
+    counts = (
+        tables["train"].votes.sum(0, int) if several else np.bincount(labels[labels >= 0], minlength=len(task.labels))
+    )
     shapes = {name: stack_features(tables["train"], each).shape[1:] for name, each in settings.feature_encoders.items()}
     checksums = dict(corpus.checksums)
     for split, table in tables.items():
@@ -159,16 +188,18 @@ def _finish(stage: _Stage) -> None:
     workdir, trainer, splits = stage.workdir, stage.trainer, stage.corpus.splits
     for name, source in stage.sources.items():
         with replacing(workdir.encoder(name)) as draft:
-            trainer.stored[name].copy_tuned(source.best(), draft)
+            StoredEncoder(source.encoder("main")).copy_tuned(source.best(), draft)
         trainer.stored[name] = StoredEncoder(workdir.encoder(name))
     if stage.teacher:
         with replacing(workdir.teacher) as draft:
             np.save(draft, trainer.ask(load(stage.teacher.path)))
     if trainer.taught_by:
         trainer.learn_from(np.load(workdir.teacher))
+    if stage.head:
+        trainer.inherit(trees.restore(stage.head.best()))
     fit(trainer, splits["dev"], workdir)
     scores = workdir.metrics()
-    wanted = ["dev", "test", ALL_TIES] if trainer.settings.data.score_test else ["dev"]
+    wanted = ["dev", "test", ALL_TIES, ZERO_SHOT] if trainer.settings.data.score_test else ["dev"]
     if pretrains(trainer.settings):
         workdir.write_metrics({"dev": workdir.chosen()["dev"]})
     elif unscored := [split for split in wanted if split in splits and split not in scores]:

@@ -81,6 +81,7 @@ class Trainer:
         self._optimiser = build_optimiser(settings.train, self.batches.steps, self.batches.epoch_ends)
         factors = {name: each.weight for name, each in settings.objectives.items()}
         self._step = make_step(self.model, factors, self._optimiser)
+        self._inherited: trees.Tree = {}
         self._dev: Batches | None = None
         self._key = devices.replicate(jax.random.key(settings.seed))
 
@@ -176,7 +177,9 @@ class Trainer:
         def drawn(key: jax.Array) -> trees.Tree:
             return trees.select(self._initialise(key), lambda path: path not in known and not self._is_fixed(path))
 
-        params = trees.merge(jax.jit(drawn)(self._key), devices.replicate(pretrained))
+        params = trees.merge(
+            jax.jit(drawn)(self._key), devices.replicate(pretrained), devices.replicate(self._inherited)
+        )
         for name, each in self.settings.speech_encoders.items():
             if each.standardise:
                 own = statistics(self._first_means(name, params))
@@ -223,6 +226,14 @@ class Trainer:
         found, wanted = np.zeros_like(self._table.teacher), self._table.has_target
         found[wanted] = teacher.fields(self._table, only=wanted)["probabilities"]
         return found
+
+    def inherit(self, params: trees.Tree) -> None:
+        """Starts each objective that has a head by axes as the one in another run's parameters."""
+        theirs = next(each for name, each in params.items() if name.startswith("objectives_") and "axes" in each)
+        for top in {path[0] for path in self._shapes if path[1] == "axes"}:
+            if ("pooler" in theirs) != ((top, "pooler", "kernel") in self._shapes):
+                raise UserError(f"start_from names a run whose head has pooler={'pooler' in theirs}; set the same here")
+            self._inherited[top] = theirs
 
     def learn_from(self, probabilities: np.ndarray) -> None:
         self._table.teacher = probabilities

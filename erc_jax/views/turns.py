@@ -23,6 +23,9 @@ class Task:
     labels: tuple[str, ...] = ()
     label_counts: tuple[int, ...] = ()
     scores: tuple[str, ...] = ()
+    several: bool = False  # Whether a turn has any number of the labels, and not exactly one.
+    bounded: bool = False  # Whether the scores lie from 0 to 1.
+    anchors: tuple[tuple[str, tuple[float, float, float]], ...] = ()  # Labels' valence, arousal and dominance.
 
     def find(self, label: str) -> int | None:
         """The number of the class with this name, in any letter case."""
@@ -41,7 +44,7 @@ class Turns(NamedTuple):
     party: Bool[Array, "lanes steps parties"]  # The speaker, one-hot, for context models that count parties.
     next_label: Int[Array, "lanes steps"]  # Of the conversation's next turn, or -1.
     teacher: Float[Array, "lanes steps labels"]  # A teacher's probabilities. With no teacher the last axis is empty.
-    votes: Float[Array, "lanes steps labels"]  # Of the turns to learn from, tied or not. A bare label is one vote.
+    votes: Float[Array, "lanes steps labels"]  # Of the turns to learn from, tied or not. Each bare label is one vote.
     number: Int[Array, "lanes steps"]  # In the table.
 
 
@@ -72,6 +75,10 @@ class TurnTable:
         self.votes = (self.label[:, None] == np.arange(len(classes))).astype(np.float32)
         for i in np.flatnonzero(self.voted):
             self.votes[i] = [(self.turns[i].votes or {}).get(label, 0) for label in task.labels]
+        if task.several:
+            self.has_target = np.array([turn.labels is not None or turn.label is not None for turn in self.turns], bool)
+            for row, turn in zip(self.votes, self.turns, strict=True):
+                row[:] = [label in turn.emotions for label in task.labels]
         self.tied = np.array([turn.tied for turn in self.turns], bool) & self.votes.any(1)
         number, last = np.arange(len(self.turns)), self.bounds[self.conversation + 1] - 1
         self.until = np.where(self.conversation < plain, number, last)  # The last turn that each one's prompt shows.
@@ -116,7 +123,7 @@ def with_hindsight(conversations: Sequence[Conversation], rate: float, seed: int
         for last in range(4, len(each.turns)):
             if generator.random() < rate:
                 shown = each.turns[max(last + 1 - SPCL_TURNS, 0) : last + 1]
-                turns = [dataclasses.replace(turn, label=None, scores=None, votes=None) for turn in shown]
+                turns = [dataclasses.replace(turn, label=None, scores=None, votes=None, labels=None) for turn in shown]
                 asked = int(generator.integers(len(shown) - 1))
                 extra.append(Conversation(each.id, (*turns[:asked], shown[asked], *turns[asked + 1 :])))
     return extra

@@ -79,7 +79,7 @@ def test_a_file_that_changes_is_checked_again(write, refusal):
     ],
 )
 def test_clips_and_votes_as_people_write_them(name, content, write, tmp_path):
-    [turn] = read_table(write(name, content), votes=True)[0].turns
+    [turn] = read_table(write(name, content), extras=["votes"])[0].turns
     assert turn.audio == Clip(str(tmp_path / "x/a.wav"), 1.5, 62, "x/a.wav")
     assert (turn.votes, turn.label) == ({"anger": 2, "joy": 1}, "anger")
     assert read_table(tmp_path / name)[0].turns[0].label is None
@@ -95,7 +95,7 @@ def test_clips_and_votes_as_people_write_them(name, content, write, tmp_path):
     ],
 )
 def test_bad_cells(row, cause, write, refusal):
-    message = refusal(read_table, write("a.csv", f"audio,start,end,votes\na.wav,{row}\n"), votes=True)
+    message = refusal(read_table, write("a.csv", f"audio,start,end,votes\na.wav,{row}\n"), extras=["votes"])
     assert "a.csv, line 2" in message
     assert cause in message
 

@@ -21,7 +21,7 @@ from erc_jax.data.splits import labels_of
 from erc_jax.errors import UserError
 
 Splits = dict[str, list[Conversation]]
-_FIELDS = ("speaker", "text", "label", "audio", "votes")
+_FIELDS = ("speaker", "text", "label", "audio", "targets")
 
 
 class _LocalInfo(tfds.core.DatasetInfo):
@@ -33,7 +33,7 @@ class ConversationBuilder(tfds.core.GeneratorBasedBuilder):
     """A corpus with one record a conversation. A subclass names its files and parses them."""
 
     # Raise it when the same files would be read differently, so that old builds are not used.
-    VERSION = tfds.core.Version("2.0.0")
+    VERSION = tfds.core.Version("2.1.0")
     SOURCES: ClassVar[Sequence[sources.Source]] = ()
     SELECT = "weighted_f1"
     UNSCORED_LABEL: str | None = None
@@ -73,9 +73,9 @@ class ConversationBuilder(tfds.core.GeneratorBasedBuilder):
         named = [name.decode() for record in chain(*records.values()) for name in record["turns"]["audio"] if name]
         paths = cls.find_audio(named)
         splits = {name: [_read(record, paths) for record in each] for name, each in records.items()}
-        return Corpus(
-            splits, labels_of(chain(*splits.values())), cls.SELECT, checksums, unscored_label=cls.UNSCORED_LABEL
-        )
+        scores = {name for each in splits["train"] for turn in each.turns for name in turn.scores or ()}
+        labels = labels_of(chain(*splits.values()))
+        return Corpus(splits, labels, cls.SELECT, checksums, tuple(sorted(scores)), cls.UNSCORED_LABEL)
 
     def _info(self) -> tfds.core.DatasetInfo:
         turns = tfds.features.Sequence({field: tfds.features.Text() for field in _FIELDS})
@@ -96,7 +96,13 @@ class ConversationBuilder(tfds.core.GeneratorBasedBuilder):
     def _generate_examples(self, conversations: Sequence[Conversation]) -> Iterator[tuple[int, dict[str, Any]]]:
         for position, conversation in enumerate(conversations):
             rows = (
-                (t.speaker, t.text, t.label or "", t.audio.path if t.audio else "", json.dumps(t.votes))
+                (
+                    t.speaker,
+                    t.text,
+                    t.label or "",
+                    t.audio.path if t.audio else "",
+                    json.dumps([t.votes, t.labels, t.scores]),
+                )
                 for t in conversation.turns
             )
             turns = dict(zip(_FIELDS, map(list, zip(*rows, strict=True)), strict=True))
@@ -106,9 +112,20 @@ class ConversationBuilder(tfds.core.GeneratorBasedBuilder):
 def _read(record: Any, paths: Mapping[str, str]) -> Conversation:
     turns = []
     for row in zip(*(record["turns"][field] for field in _FIELDS), strict=True):
-        speaker, text, label, name, votes = (cell.decode() for cell in row)
+        speaker, text, label, name, targets = (cell.decode() for cell in row)
+        votes, labels, scores = json.loads(targets)
         clip = Clip(os.path.abspath(paths[name]), name=os.path.basename(paths[name])) if name else None
-        turns.append(Turn(speaker, text, label or None, audio=clip, votes=json.loads(votes)))
+        turns.append(
+            Turn(
+                speaker,
+                text,
+                label or None,
+                scores,
+                audio=clip,
+                votes=votes,
+                labels=None if labels is None else tuple(labels),
+            )
+        )
     return Conversation(record["id"].decode(), tuple(turns))
 
 

@@ -1,7 +1,6 @@
 """CREMA-D, with the votes of the raters who heard only the voice."""
 
 import csv
-import hashlib
 import logging
 import os
 from pathlib import Path
@@ -10,6 +9,7 @@ from erc_jax.data.conversation import Clip, Conversation, Turn, winner
 from erc_jax.data.corpora import sources
 from erc_jax.data.corpora.builder import ConversationBuilder, Splits
 from erc_jax.data.files import error_at, read_lines
+from erc_jax.data.splits import deal
 from erc_jax.errors import UserError
 
 _log = logging.getLogger(__name__)
@@ -59,23 +59,16 @@ class CremaD(ConversationBuilder):
         [path] = self.files.values()
         clips = _read_clips(path, self.task.startswith("acted"))
         if self.task.endswith("by_actor"):
-            actors = _deal({turn.speaker for turn in clips.values()}, 0.7, 0.15)
+            actors = deal({turn.speaker for turn in clips.values()}, 0.7, 0.15)
             place = {name: actors[turn.speaker] for name, turn in clips.items()}
         else:
             ties = {name for name, turn in clips.items() if turn.tied}
-            place = _deal(clips.keys() - ties, 0.7, 0.15) | _deal(ties, 0.5, 0.25)
+            place = deal(clips.keys() - ties, 0.7, 0.15) | deal(ties, 0.5, 0.25)
             place |= {twin: place[other] for twin, other in _TWINS.items() if {twin, other} <= place.keys()}
         return {
             split: [Conversation(name, (turn,)) for name, turn in clips.items() if place[name] == split]
             for split in ("train", "dev", "test")
         }
-
-
-def _deal(names: set[str], train: float, dev: float) -> dict[str, str]:
-    """A random split that is the same everywhere."""
-    order = sorted(names, key=lambda name: hashlib.sha256(name.encode()).digest())
-    ends = round(train * len(order)), round((train + dev) * len(order))
-    return {name: "train" if i < ends[0] else "dev" if i < ends[1] else "test" for i, name in enumerate(order)}
 
 
 def _read_clips(path: Path, acted: bool) -> dict[str, Turn]:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from erc_jax.data.conversation import Clip, Conversation, Turn
@@ -15,7 +15,7 @@ AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus")
 
 
 def read_table(
-    path: str | Path, *, labelled: bool = False, label_column: str = "label", votes: bool = False
+    path: str | Path, *, labelled: bool = False, label_column: str = "label", extras: Collection[str] = ()
 ) -> list[Conversation]:
     """Returns a file's conversations in order of first appearance. docs/data.md has the rules.
 
@@ -23,7 +23,7 @@ def read_table(
       path: A CSV, TSV or JSON Lines file, whose content decides which; or an audio file, or a folder of them.
       labelled: Whether the file is to train or score on, so that it must hold some target and some input.
       label_column: The column to take labels from, for a table that has several.
-      votes: Whether columns named for votes hold raters' votes on the emotion. Otherwise they are ignored.
+      extras: What else to read: raters' `votes`, `several` labels in a cell, and columns of `scores` on the three axes.
 
     Raises:
       UserError: The file is missing, malformed or ambiguous.
@@ -37,10 +37,10 @@ def read_table(
     if not any(line.strip() for line in lines):
         raise UserError(f"{path}: the file is empty")
     reader = json_lines if json_lines.recognises(path, lines) else delimited
-    rows = list(reader.read_rows(path, lines, label_column, votes))
+    rows = list(reader.read_rows(path, lines, label_column, extras))
     if not rows:
         raise UserError(f"{path}: there is a header but no rows")
-    if labelled and not any(turn.label or turn.scores or turn.votes for _, turn in rows):
+    if labelled and not any(turn.emotions or turn.scores for _, turn in rows):
         raise UserError(f"{path}: no turn has a label; add a column named {label_column!r} and fill it in")
     if labelled and not any(turn.text or turn.features or turn.audio for _, turn in rows):
         raise UserError(f"{path}: every text is empty; fill in the text column")

@@ -1,4 +1,4 @@
-"""Cells that hold more than text: a clip's place in its file, and raters' votes."""
+"""Cells that hold more than text: a clip's place in its file, raters' votes, several labels, or a score."""
 
 import collections
 import math
@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from erc_jax.data.conversation import Clip
+from erc_jax.data.values import as_score
 from erc_jax.errors import UserError
 
 _MOST_VOTES = 10**6
@@ -29,10 +30,23 @@ def _seconds(role: str, cell: str) -> float:
     return sum(float(part) * 60**i for i, part in enumerate(reversed(cell.replace(",", ".").split(":"))))
 
 
+def number(role: str, cell: str) -> float:
+    """A decimal comma is read as a point."""
+    try:
+        return as_score(role, float(cell.replace(",", ".")))
+    except ValueError:
+        raise UserError(f"the {role} is {cell.strip()[:40]!r}, which is not a finite number") from None
+
+
+def listed_words(cell: str) -> list[str]:
+    """The entries of `anger; joy`, with commas or bars instead, or as Python or JSON would write them."""
+    return list(filter(None, map(str.strip, re.split(r"[;,|]", re.sub(r"""[][{}'"]""", "", cell)))))
+
+
 def listed_votes(cell: str) -> list[tuple[str, str]]:
-    """Labels and counts from `anger:3; joy:1` or `anger; anger; joy`, also as Python or JSON would write them."""
+    """Labels and counts from `anger:3; joy:1` or `anger; anger; joy`."""
     found = []
-    for entry in filter(None, map(str.strip, re.split(r"[;,|]", re.sub(r"""[][{}'"]""", "", cell)))):
+    for entry in listed_words(cell):
         label, *count = re.split("[:=]", entry, maxsplit=1)
         if not count and re.search(r"\s\d+$|^\d+(\s|$)", label):
             raise UserError(

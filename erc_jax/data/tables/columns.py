@@ -2,12 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from erc_jax.data.conversation import Turn, winner
+from erc_jax.data.conversation import AXES, Turn, winner
 from erc_jax.data.files import error_at
-from erc_jax.data.tables.cells import clip, count_votes, listed_votes
+from erc_jax.data.tables.cells import clip, count_votes, listed_votes, listed_words, number
 
 _OTHER_NAMES = {
     "conversation": {
@@ -21,6 +21,7 @@ _OTHER_NAMES = {
     "start": {"startseconds"},
     "end": {"endseconds"},
     "votes": set(),
+    **{axis: set() for axis in AXES},
 }
 # In a table with no text, these too name the audio.
 _FILE_NAMES = {
@@ -49,6 +50,10 @@ def candidates(names: Sequence[str], label_column: str) -> dict[str, list[int]]:
             found[role] = columns
     if not found.keys() & {"text", "audio"} and (columns := [i for i, x in enumerate(plain) if x in _FILE_NAMES]):
         found["audio"] = columns
+    if "label" not in found and (columns := [i for i, name in enumerate(plain) if name in ("labels", "emotions")]):
+        found["labels"] = columns
+    if set("vad") <= set(plain):
+        found = {axis: [plain.index(axis[0])] for axis in AXES} | found
     if "audio" not in found:
         found = {role: columns for role, columns in found.items() if role not in ("start", "end")}
     voted = {i: keyword(match[1] or match[2]) for i, name in enumerate(names) if (match := _VOTES_FOR.fullmatch(name))}
@@ -60,9 +65,17 @@ def candidates(names: Sequence[str], label_column: str) -> dict[str, list[int]]:
     return found
 
 
-def assign_roles(names: Sequence[str], label_column: str, votes: bool, path: Path, line: int) -> dict[str, int]:
+def _extra(role: str) -> str:
+    return "votes" if "votes" in role else "scores" if role in AXES else "several" if role == "labels" else ""
+
+
+def assign_roles(
+    names: Sequence[str], label_column: str, extras: Collection[str], path: Path, line: int
+) -> dict[str, int]:
     """Returns the column of each role that has one."""
-    found = {role: own for role, own in candidates(names, label_column).items() if votes or "votes" not in role}
+    found = {role: own for role, own in candidates(names, label_column).items() if _extra(role) in ("", *extras)}
+    if "several" in extras and "label" in found:
+        found["labels"] = found.pop("label")
     for role, columns in found.items():
         if len(columns) > 1:
             rivals = " and ".join(repr(names[i]) for i in columns)
@@ -79,7 +92,10 @@ def make_row(cells: Mapping[str, str], line: int, folder: Path) -> tuple[str, Tu
     if not re.fullmatch(r"[-+\d.\s]*", listed := cells.get("votes", "")):
         voted += [(keyword(each), count) for each, count in listed_votes(listed)]
     votes = count_votes(voted)
-    return name, Turn(speaker, text, keyword(label) or winner(votes or {}), line=line, audio=sound, votes=votes)
+    labels = tuple(sorted({keyword(each) for each in listed_words(cells.get("labels", ""))})) or None
+    scores = {axis: number(axis, cells[axis]) for axis in AXES if cells.get(axis, "").strip()} or None
+    label = keyword(label) or winner(votes or {}) or ""
+    return name, Turn(speaker, text, label or None, scores, line=line, audio=sound, votes=votes, labels=labels)
 
 
 def keyword(cell: str) -> str:

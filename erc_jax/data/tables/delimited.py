@@ -3,7 +3,7 @@
 import csv
 import dataclasses
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from erc_jax.data.conversation import Turn
@@ -22,17 +22,19 @@ class _Header:
     names: list[str]
 
 
-def read_rows(path: Path, lines: Sequence[str], label_column: str, votes: bool) -> Iterator[tuple[str, Turn]]:
+def read_rows(
+    path: Path, lines: Sequence[str], label_column: str, extras: Collection[str]
+) -> Iterator[tuple[str, Turn]]:
     """Yields each row's conversation id and turn."""
     # The default limit, which is shared by the whole process, refuses a field of over 131,072 characters.
     csv.field_size_limit(2**31 - 1)
     header = _find_header(path, lines, label_column)
-    roles = columns.assign_roles(header.names, label_column, votes, path, header.line)
+    roles = columns.assign_roles(header.names, label_column, extras, path, header.line)
     records = list(quoting.read_records(path, lines, header.line, header.delimiter))[1:]
     records = [(line, cells) for line, cells in records if _holds_a_turn(cells, lines[line - 1], header)]
     named = max(i for i, name in enumerate(header.names) if name.strip()) + 1
     # Editors and typists leave off a blank label at the end of a row; any other missing cell shifts the rest.
-    fewest = max(column for role, column in roles.items() if role not in ("label", "votes")) + 1
+    fewest = max(column for role, column in roles.items() if role not in ("label", "labels", "votes")) + 1
     # Blank cells past the header are padding if every row has them. On one row, they are a text split in two.
     most = max(len(header.names), min((len(cells) for _, cells in records), default=0))
     for line, cells in records:

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,9 @@ def recognises(path: Path, lines: Sequence[str]) -> bool:
     return path.suffix.lower() in (".jsonl", ".ndjson", ".json") or bool(re.match(r'\s*(\[\s*)?\{\s*"', first))
 
 
-def read_rows(path: Path, lines: Sequence[str], label_column: str, votes: bool) -> Iterator[tuple[str, Turn]]:
+def read_rows(
+    path: Path, lines: Sequence[str], label_column: str, extras: Collection[str]
+) -> Iterator[tuple[str, Turn]]:
     """Yields each row's conversation id and turn."""
     if next(line for line in lines if line.strip()).strip() == "[":
         raise UserError(f"{path}: this is one JSON array; write JSON Lines, with one whole object on each line")
@@ -37,17 +39,18 @@ def read_rows(path: Path, lines: Sequence[str], label_column: str, votes: bool) 
             continue
         record = _parse(line, path, number)
         keys = list(record)
-        roles = columns.assign_roles(keys, label_column, votes, path, number)
+        roles = columns.assign_roles(keys, label_column, extras, path, number)
         if "audio" in roles and not isinstance(record[keys[roles["audio"]]], str):  # Another program's field.
             roles = {role: i for role, i in roles.items() if role not in ("audio", "start", "end")}
         try:
             cells = {
-                role: (_votes if role == "votes" else _text)(keys[i], record[keys[i]]) for role, i in roles.items()
+                role: (_listed if role in ("votes", "labels") else _text)(keys[i], record[keys[i]])
+                for role, i in roles.items()
             }
             name, turn = columns.make_row(cells, number, path.parent)
             scores = {key: as_score(key, _numbers(value)) for key, value in _entries(record, "scores")}
             features = {key: _numbers(value) for key, value in _entries(record, "features")}
-            turn = dataclasses.replace(turn, scores=scores or None, features=shapes.check(features) or None)
+            turn = dataclasses.replace(turn, scores=scores or turn.scores, features=shapes.check(features) or None)
             if not roles.keys() & {"text", "audio"} and not features:
                 raise UserError(f'no "text" among the keys {keys}')
         except UserError as error:
@@ -89,7 +92,7 @@ def _text(key: str, value: object) -> str:
     return str(value)
 
 
-def _votes(key: str, value: object) -> str:
+def _listed(key: str, value: object) -> str:
     """An object of counts or a list of labels, as a table's cell would have it."""
     if isinstance(value, dict):
         return ";".join(f"{label}:{_text(key, count)}" for label, count in value.items())

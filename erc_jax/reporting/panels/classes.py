@@ -13,11 +13,15 @@ _MAX_CLASSES_IN_HALF_WIDTH = 9
 
 
 def class_scores(run: Run) -> Panel | None:
-    if not run.labelled:
+    shown, several = commonest(run), [x for turns in run.conversations for x in turns if x.get("labels") is not None]
+    if not run.labelled and not several:
         return None
-    shown = commonest(run)
+    marks = ([[label in turn[key] for label in run.classes] for turn in several] for key in ("labels", "emotions"))
     precision, recall, f1, support = metrics.precision_recall_fscore_support(
-        *_indices(run), labels=[run.classes.index(label) for label in shown], average=None, zero_division=0
+        *(marks if several else _indices(run)),
+        labels=[run.classes.index(label) for label in shown],
+        average=None,
+        zero_division=0,
     )
     rows = zip(shown, precision.tolist(), recall.tolist(), f1.tolist(), support.astype(int).tolist(), strict=True)
     body = fill("classes.html", rows=list(rows), total=len(run.classes), swatches=swatches(run.classes))

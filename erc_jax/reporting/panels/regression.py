@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
+from erc_jax.data.conversation import AXES
 from erc_jax.reporting.charts import Series, chart, ticks
 from erc_jax.reporting.formats import clip, finite
 from erc_jax.reporting.page import Panel, fill
@@ -15,15 +16,20 @@ MAX_POINTS = 1000
 
 
 def predicted_against_true(run: Run) -> Panel | None:
-    plots = [_plot(score, pairs) for score in run.scores if (pairs := _pairs(run, score))]
+    plots = [_plot(score, pairs) for score in (AXES if run.zero_shot else run.scores) if (pairs := _pairs(run, score))]
     if not plots:
         return None
     body = fill("regression.html", plots=plots, limit=MAX_POINTS)
-    return Panel("regression", "Predicted against true", body, half=len(plots) <= 2)
+    return Panel(
+        "regression",
+        "Predicted against rated, zero-shot" if run.zero_shot else "Predicted against true",
+        body,
+        half=len(plots) <= 2,
+    )
 
 
 def _pairs(run: Run, score: str) -> list[tuple[float, float]]:
-    pairs = ((target(turn, score), turn[score]) for turns in run.conversations for turn in turns)
+    pairs = ((target(turn, score), turn[score]) for turns in run.zero_shot or run.conversations for turn in turns)
     return [(true, predicted) for true, predicted in pairs if finite(true) and finite(predicted)]
 
 

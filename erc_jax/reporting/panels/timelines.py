@@ -5,6 +5,7 @@ from typing import Any
 
 from markupsafe import Markup
 
+from erc_jax.data.conversation import AXES
 from erc_jax.reporting.charts import Series, chart, ticks
 from erc_jax.reporting.formats import clip, finite
 from erc_jax.reporting.page import Panel, fill
@@ -60,7 +61,8 @@ def _card(run: Run, turns: list[Prediction]) -> dict[str, Any]:
         "labelled": len(labelled),
         "correct": sum(turn["label"] == turn["emotion"] for turn in labelled),
         "attention": [_attention(turn, window) for turn in shown],
-        "charts": [_score_chart(shown, score) for score in run.scores],
+        "charts": [_score_chart(shown, score) for score in run.scores]
+        + [_paths(shown, axis) for axis in AXES if run.anchors and run.labels],
     }
 
 
@@ -77,6 +79,21 @@ def _attention(turn: Prediction, window: slice) -> Attention | None:
     if largest <= 0:
         return None
     return Attention([round(100 * weight / largest) for weight in weights[window]], weights.index(largest), largest)
+
+
+def _paths(turns: list[Prediction], axis: str) -> Markup:
+    """Each speaker's way along one axis."""
+    colours = swatches(list(dict.fromkeys(turn["speaker"] for turn in turns)))
+    series = [
+        Series(
+            [(turn["turn"], turn[axis]) for turn in turns if turn["speaker"] == name],
+            name=clip(name, 14),
+            colour=own.colour,
+        )
+        for name, own in colours.items()
+    ]
+    across, up = ticks((turn["turn"] for turn in turns), min_step=1), ticks([0, 1, *(turn[axis] for turn in turns)])
+    return chart(axis, series, "turn", x_ticks=across, y_ticks=up, height=160)
 
 
 def _score_chart(turns: list[Prediction], score: str) -> Markup:
