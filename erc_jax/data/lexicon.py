@@ -1,12 +1,15 @@
 """Words' valence, arousal and dominance, each from 0 to 1."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from erc_jax.data.conversation import AXES
 from erc_jax.data.files import error_at, read_lines
+from erc_jax.data.tables import delimited
 from erc_jax.data.tables.columns import keyword
 from erc_jax.errors import UserError
 
@@ -47,18 +50,14 @@ class Lexicon:
 
     def __init__(self, file: str | Path) -> None:
         path, found = Path(file).expanduser(), dict[str, list[float]]()
-        for number, line in enumerate(read_lines(path), 1):
-            term, *cells = (cell.strip() for cell in line.strip().split("\t"))
-            if not term or (not found and list(map(str.lower, cells)) == ["valence", "arousal", "dominance"]):
-                continue
-            try:
-                point = [float(cell) for cell in cells]
-            except ValueError:
-                point = [math.nan]
-            if len(point) != 3 or not all(-1 <= x <= 1 for x in point):
-                cause = "expected a term, then its valence, arousal and dominance from -1 or 0 to 1, with tabs between"
-                raise error_at(path, number, cause)
-            found[keyword(term)] = point
+        lines = read_lines(path)
+        first = next((line for line in lines if line.strip()), "")
+        names = ("term", *AXES) if not first or re.fullmatch(r"[^\t]+(\t[-\d.,]+){3}\s*", first) else ()
+        for _, row in delimited.read_rows(path, lines, "label", ["scores"], names):
+            point = [(row.scores or {}).get(axis, math.nan) for axis in AXES]
+            if not all(-1 <= x <= 1 for x in point):
+                raise error_at(path, row.line, "a term needs a valence, an arousal and a dominance, from -1 or 0 to 1")
+            found[keyword(row.text)] = point
         if not found:
             raise UserError(f"{path}: there are no terms")
         self.terms, points = list(found), np.array(list(found.values()))

@@ -25,7 +25,7 @@ def clip(folder: Path, name: str, start: str, end: str) -> Clip | None:
 
 
 def _seconds(role: str, cell: str) -> float:
-    if not re.fullmatch(r"(\d+:){0,2}(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d)?", cell, re.ASCII):
+    if not re.fullmatch(r"(\d+:){0,2}(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d\d?)?", cell, re.ASCII):
         raise UserError(f"the {role} is {cell!r}; give seconds such as 83.5, or a time such as 1:23.5")
     return sum(float(part) * 60**i for i, part in enumerate(reversed(cell.replace(",", ".").split(":"))))
 

@@ -54,6 +54,8 @@ def candidates(names: Sequence[str], label_column: str) -> dict[str, list[int]]:
         found["labels"] = columns
     if set("vad") <= set(plain):
         found = {axis: [plain.index(axis[0])] for axis in AXES} | found
+    if set(AXES) <= found.keys() and (columns := [i for i, name in enumerate(plain) if name in ("word", "term")]):
+        found = {"text": columns} | found
     if "audio" not in found:
         found = {role: columns for role, columns in found.items() if role not in ("start", "end")}
     voted = {i: keyword(match[1] or match[2]) for i, name in enumerate(names) if (match := _VOTES_FOR.fullmatch(name))}

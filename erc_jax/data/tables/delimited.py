@@ -23,14 +23,14 @@ class _Header:
 
 
 def read_rows(
-    path: Path, lines: Sequence[str], label_column: str, extras: Collection[str]
+    path: Path, lines: Sequence[str], label_column: str, extras: Collection[str], names: Sequence[str] = ()
 ) -> Iterator[tuple[str, Turn]]:
-    """Yields each row's conversation id and turn."""
+    """Yields each row's conversation id and turn. `names` are the columns of a file of tabs that has no header."""
     # The default limit, which is shared by the whole process, refuses a field of over 131,072 characters.
     csv.field_size_limit(2**31 - 1)
-    header = _find_header(path, lines, label_column)
+    header = _Header(1, "\t", list(names)) if names else _find_header(path, lines, label_column)
     roles = columns.assign_roles(header.names, label_column, extras, path, header.line)
-    records = list(quoting.read_records(path, lines, header.line, header.delimiter))[1:]
+    records = list(quoting.read_records(path, lines, header.line, header.delimiter))[0 if names else 1 :]
     records = [(line, cells) for line, cells in records if _holds_a_turn(cells, lines[line - 1], header)]
     named = max(i for i, name in enumerate(header.names) if name.strip()) + 1
     # Editors and typists leave off a blank label at the end of a row; any other missing cell shifts the rest.
