@@ -1,5 +1,6 @@
-# Each target makes .venv on first use. To choose the interpreter: make PYTHON=python3.12 quickstart
-PYTHON ?= python3
+# Each target makes .venv on first use. To choose the interpreter: make PYTHON=/path/to/python quickstart
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 
 .PHONY: quickstart test lint constraints
@@ -15,14 +16,14 @@ lint: .venv/.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# Pins the newest versions that pyproject.toml allows, for every platform and version of Python.
+# Pins the newest versions that pyproject.toml allows, for every platform.
 constraints: .venv/.installed
 	$(BIN)/python -m pip install -q uv
-	$(BIN)/uv pip compile -q pyproject.toml --extra dev --universal --python-version 3.11 --upgrade \
+	$(BIN)/uv pip compile -q pyproject.toml --extra dev --universal --python-version $(VERSION) --upgrade \
 		--no-header --no-annotate -o constraints.txt
 
-.venv/.installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("erc_jax needs Python 3.11 or later, but $(PYTHON) is %d.%d; try make PYTHON=python3.12" % sys.version_info[:2])'
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+.venv/.installed: pyproject.toml constraints.txt .python-version
+	@$(PYTHON) -V >/dev/null || { echo "erc_jax needs Python $(VERSION); name one with make PYTHON=..." >&2; exit 1; }
+	test -x $(BIN)/pip -a -x $(BIN)/python$(VERSION) || $(PYTHON) -m venv --clear .venv
 	$(BIN)/python -m pip install -q -c constraints.txt -e '.[dev]'
 	touch $@

@@ -1,7 +1,5 @@
 """Emotion recognition in conversations. docs/python.md has examples."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from erc_jax.errors import UserError

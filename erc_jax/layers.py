@@ -45,7 +45,7 @@ def _product(a: Array, b: Array, dtype: str, b_axis: int = -2) -> Array:
 
     if dtype == "float32":
         return exact(a, b)
-    # On a CPU, attention's small batched products gain nothing from bfloat16, and jax 0.10 can't run some of them.
+    # On a CPU, attention's small batched products gain nothing from bfloat16.
     return jax.lax.platform_dependent(a, b, cpu=exact, default=rounded) if batch else rounded(a, b)
 
 

@@ -87,7 +87,7 @@ class Workdir:
         try:
             if values["format"] <= FORMAT:
                 return Manifest.model_validate(values)
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             raise UserError(f"{self.path / 'manifest.json'} is damaged, or another program's") from None
         raise UserError(f"{self} has format {values['format']}, and this erc_jax reads up to {FORMAT}; upgrade it")
 

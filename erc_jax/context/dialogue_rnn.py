@@ -150,7 +150,12 @@ def _global_attention(history: Arrays, inputs: Arrays) -> Float[Array, "directio
 def _step(now: Moment) -> Arrays:
     def gru(name: str, state: Array, x: Array) -> Array:
         gates = list(
-            map(jnp.add, jnp.split(now.apply(f"{name}_input", x), 3, -1), now.inputs.get(f"{name}_turn", [0] * 3))
+            map(
+                jnp.add,
+                jnp.split(now.apply(f"{name}_input", x), 3, -1),
+                now.inputs.get(f"{name}_turn", [0] * 3),
+                strict=True,
+            )
         )
         if name == "listener":
             gates = [gate[:, :, None] for gate in gates]

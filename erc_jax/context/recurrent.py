@@ -26,7 +26,7 @@ def _gru_step(now: Moment) -> Arrays:
 
 def _lstm_step(now: Moment) -> Arrays:
     state, cell = (recall(now.history[name], now.inputs["previous"]) for name in ("state", "cell"))
-    write, keep, new, show = map(jnp.add, now.inputs["gates"], jnp.split(now.apply("state", state), 4, -1))
+    write, keep, new, show = map(jnp.add, now.inputs["gates"], jnp.split(now.apply("state", state), 4, -1), strict=True)
     cell = jax.nn.sigmoid(keep) * cell + jax.nn.sigmoid(write) * jnp.tanh(new)
     return {"state": jax.nn.sigmoid(show) * jnp.tanh(cell), "cell": cell}
 

@@ -9,13 +9,12 @@ Arrays are `[directions, lanes, steps, ...]`. Each direction has its own weights
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-T = TypeVar("T")
 Arrays = dict[str, Any]  # Arrays, or lists of them.
 Layer = dict[str, Array]  # `kernel` is [directions, inputs, outputs]; `bias`, if any, is [directions, outputs].
 
@@ -85,11 +84,11 @@ def scan(
     return {name: rows[:, :, 1:] for name, rows in _scan(step, layers, empty, inputs, fixed).items()}
 
 
-def _read(buffers: T, t: Array) -> T:
+def _read[T](buffers: T, t: Array) -> T:
     return jax.tree.map(lambda x: jax.lax.dynamic_index_in_dim(x, t, 2, False, allow_negative_indices=False), buffers)
 
 
-def _write(buffers: T, rows: T, t: Array) -> T:
+def _write[T](buffers: T, rows: T, t: Array) -> T:
     return jax.tree.map(
         lambda x, row: jax.lax.dynamic_update_index_in_dim(x, row, t, 2, allow_negative_indices=False), buffers, rows
     )

@@ -119,7 +119,7 @@ class _Block(nn.Module):
         taps = self.param("depthwise", nn.initializers.normal(s.kernel**-0.5), (s.kernel, s.width))
         before = s.kernel - 1 if s.causal_kernel else s.kernel // 2
         y = functools.reduce(
-            jnp.add, map(jnp.multiply, _neighbours(y, rows.slots, before, s.kernel - 1 - before), taps)
+            jnp.add, map(jnp.multiply, _neighbours(y, rows.slots, before, s.kernel - 1 - before), taps, strict=True)
         )
         return Dense(s.width, self.dtype, bias=False, name="convolution_out")(nn.swish(self._norm("depthwise", y)))
 

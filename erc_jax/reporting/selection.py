@@ -1,12 +1,9 @@
 """Chooses what to show of a list too long for the page."""
 
 from collections.abc import Sequence
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def evenly_spaced(items: Sequence[T], limit: int) -> list[T]:
+def evenly_spaced[T](items: Sequence[T], limit: int) -> list[T]:
     """At most `limit` items, in order, the first and last among them. `limit` is at least 2."""
     if len(items) <= limit:
         return list(items)

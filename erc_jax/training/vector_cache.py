@@ -39,7 +39,7 @@ class CachedEncoder:
         path = cache_dir() / "vectors" / f"{key.hexdigest()}.npy"
         try:
             return np.load(path)
-        except (OSError, ValueError, EOFError):  # Absent, or cut short in a copy.
+        except OSError, ValueError, EOFError:  # Absent, or cut short in a copy.
             _log.info("Encoding %d turns with the frozen encoder.", len(table))
         vectors = self._encoder(table)
         with replacing(path) as draft:

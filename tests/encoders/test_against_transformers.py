@@ -46,7 +46,7 @@ def compare(name, folder, relative=0):
             np.eye(len(texts), dtype=bool)[None],
             np.arange(sum(lengths))[None],
         )
-        return (states[-1, 0] * direction).sum(-1).mean(), states[:, 0]
+        return (states[-1][0] * direction).sum(-1).mean(), jax.numpy.concatenate(states)
 
     gradients, states = jax.jit(jax.grad(loss, has_aux=True))(stored.weights()["transformer"])
     np.testing.assert_allclose(states, torch.stack(expected)[:, mask].detach(), rtol=relative, atol=1e-4)

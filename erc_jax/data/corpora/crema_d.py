@@ -80,6 +80,6 @@ def _read_clips(path: Path, acted: bool) -> dict[str, Turn]:
                 actor, _, emotion, _ = (name := row["fileName"]).split("_")
                 label = _LABELS[emotion] if acted else winner(votes)
                 clips[name] = Turn(actor, label=label, audio=Clip(name), votes=None if acted else votes)
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             raise error_at(path, line, "expected a row of CREMA-D's tabulatedVotes.csv, as published") from None
     return clips

@@ -35,7 +35,7 @@ def _sentences(
         if any(cell.strip() for cell in row):
             try:
                 name, turn = read(row)
-            except (IndexError, KeyError, ValueError):
+            except IndexError, KeyError, ValueError:
                 raise error_at(path, line, "this row is not in the published layout; replace the file") from None
             found.append(Conversation(name, (turn,)))
     return found
