@@ -164,6 +164,7 @@ def test_the_wrong_kind_of_input_is_refused(listener, trained, speech, tables, t
 @pytest.mark.parametrize(
     ("more", "cause"),
     [
+        ({"encoder.frozen": False, "train.batch_size": 999, "train.balance": 1}, "use the variant fine_tune"),
         ({"encoder.depth": 3}, "depth is set to 3"),
         ({"encoder.front_end": "convolutional"}, "has stacked"),
         ({"encoder.name": "small", "encoder.heads": 5}, "multiple of heads"),

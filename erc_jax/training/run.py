@@ -157,7 +157,7 @@ def describe(settings: Settings, corpus: Corpus) -> Manifest:
             for name, each in settings.feature_encoders.items():
                 stack_features(table, each, shapes[name])
         except UserError as error:
-            raise UserError(f"{getattr(settings.data, split) or settings.data.corpus or split}, {error}") from None
+            raise UserError(f"{getattr(settings.data, split, '') or settings.data.corpus or split}, {error}") from None
     return Manifest(
         settings=settings,
         task=dataclasses.replace(task, label_counts=tuple(counts.tolist())),

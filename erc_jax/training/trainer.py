@@ -23,7 +23,7 @@ from erc_jax.inference.predictor import Predictor, Vectoriser, vectoriser
 from erc_jax.manifest import Manifest
 from erc_jax.model import build_model, demands, learned, pretrains
 from erc_jax.settings import SpeechSettings
-from erc_jax.training.batches import Batches
+from erc_jax.training.batches import MOST_TOKENS, Batches
 from erc_jax.training.combinations import check_combination
 from erc_jax.training.optimiser import build_optimiser
 from erc_jax.training.step import State, held_out_loss, make_step
@@ -76,6 +76,12 @@ class Trainer:
                 shapes[name] = each.vector_shape if isinstance(each, Conformer) else (each.width,)
         zeros = {name: np.broadcast_to(np.float32(0), (len(self._table), *shape)) for name, shape in shapes.items()}
         self._example = jax.tree.map(lambda x: x[0], self.batches.batch(0, zeros))
+        for name in self._trained.keys() & settings.speech_encoders.keys():
+            if (tokens := self._example.rows[name].slots.size // devices.mesh().size) > MOST_TOKENS:
+                raise UserError(
+                    f"a batch is {tokens} tokens of speech to each device, and training takes at most {MOST_TOKENS}; "
+                    "lower train.batch_size, or use the variant fine_tune, which also has a rate that suits"
+                )
         self._shapes = flatten_dict(jax.eval_shape(self._initialise, jax.random.key(0)))
 
         self._optimiser = build_optimiser(settings.train, self.batches.steps, self.batches.epoch_ends)
