@@ -13,7 +13,7 @@ from erc_jax.encoders.pretrained import import_encoder
 from erc_jax.encoders.stored import StoredEncoder
 from erc_jax.model import complete
 from erc_jax.settings import Settings
-from erc_jax.training.run import describe
+from erc_jax.training.description import describe
 from erc_jax.training.trainer import Trainer
 
 

@@ -46,7 +46,24 @@ def read_config(name: str) -> ConfigDict:
         path = packaged[path.stem]
     if not (get_config := runpy.run_path(str(path)).get("get_config")):
         raise UserError(f"{path} does not define get_config(options)")
-    return get_config(options)
+    words = options.split(",")
+    if "pod" not in words or path.resolve() not in map(Path.resolve, packaged.values()):
+        return get_config(options)
+    return for_pod(get_config(",".join(word for word in words if word != "pod")))
+
+
+def for_pod(config: ConfigDict) -> ConfigDict:
+    """The variant `pod`: work for each of 16 devices, a rate to suit, and parameters split within a host."""
+    config.mesh.fsdp = 0
+    if not config.encoder.get("frozen", config.encoder.kind == "features") or config.train.batch_unit != "turns":
+        least = {"rows": 64, "turns": 512, "conversations": 128}[config.train.batch_unit]
+        factor = max(least / config.train.batch_size, 1)
+        # The rate follows the batch's square root. More epochs make up for some of the steps that are lost.
+        config.train.update(
+            batch_size=round(factor * config.train.batch_size), epochs=round(factor**0.25 * config.train.epochs)
+        )
+        config.train.learning_rate *= factor**0.5
+    return config
 
 
 def to_settings(config: str | ConfigDict | Settings, changes: Mapping[str, Any] | None = None) -> Settings:

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from erc_jax import modes
 from erc_jax.allocator import keep_freed_memory
-from erc_jax.errors import UserError
+from erc_jax.errors import Preempted, UserError
 
 _EXAMPLES = """examples:
   erc-jax --config=one_pass:meld --workdir=runs/meld
@@ -19,6 +19,7 @@ _EXAMPLES = """examples:
   erc-jax --mode=report --workdir=runs/mine
   erc-jax --mode=sweep --config=cled:meld --sweep.seed=0,1,2 --sweep.objectives.cled.alpha=0,0.8 --workdir=runs/alpha
   erc-jax --mode=compare --workdir=runs/alpha/GROUP --against=runs/alpha/OTHER
+  erc-jax --mode=plan --config=one_pass:meld,pod --devices=8
 """
 # Each mode's function, the flags it needs, and those it also takes.
 _MODES = {
@@ -26,7 +27,9 @@ _MODES = {
     "eval": (modes.evaluate, set(), {"input", "features", "scale", "precision", "batch_rows"}),
     "predict": (modes.predict, {"input"}, {"output", "features", "lexicon", "precision", "batch_rows"}),
     "report": (modes.report, set(), {"output"}),
-    "sweep": (modes.sweep, {"config"}, {"changes", "values", "metrics"}),
+    "sweep": (modes.sweep, {"config"}, {"changes", "values", "metrics", "part"}),
+    "prepare": (modes.prepare, {"config"}, {"changes"}),
+    "plan": (modes.plan, {"config"}, {"changes", "devices"}),
     "compare": (modes.compare, {"against"}, {"split", "metric"}),
 }
 # Flags that begin so are gathered under one name.
@@ -49,7 +52,9 @@ def _parse(argv: Sequence[str]) -> dict:
         allow_abbrev=False,
     )
     parser.add_argument("--mode", choices=_MODES, default="train", help="train (or resume) by default")
-    parser.add_argument("--workdir", required=True, help="the run's folder")
+    parser.add_argument("--workdir", help="the run's folder, or its gs:// address")
+    parser.add_argument("--devices", type=int, help="how many to plan for; by default this machine's own")
+    parser.add_argument("--part", help="I/N trains every Nth run of a sweep, from the Ith, and makes no tables")
     parser.add_argument("--config", action="append", help="FILE.py or a packaged name, then :corpus,variant,...")
     parser.add_argument("--input", help="a CSV, TSV or JSON Lines file of turns, an audio file, or a folder of audio")
     parser.add_argument("--output", help="where to write; predictions go to stdout by default")
@@ -71,17 +76,23 @@ def _parse(argv: Sequence[str]) -> dict:
     for prefix, name in _FAMILIES.items():
         if own := sorted(key for key in keys if key.startswith(prefix)):
             flags[name], shown[name] = {key.removeprefix(prefix): flags.pop(key) for key in own}, own[0]
-    if "config" in flags and flags["mode"] != "sweep":
+    if "config" in flags and flags["mode"] not in ("sweep", "prepare"):
         flags["config"] = flags["config"][-1]
     _, needed, optional = _MODES[flags["mode"]]
+    if flags["mode"] in ("prepare", "plan"):
+        flags.pop("workdir", None)  # They take the training command as it is, and write nothing there.
+    else:
+        needed = needed | {"workdir"}
     if empty := [name for name, value in flags.items() if value == ""]:
         parser.error(f"--{empty[0]} is empty")
     if missing := needed - flags.keys():
         parser.error(f"--mode={flags['mode']} needs --{min(missing)}")
-    if extra := flags.keys() - needed - optional - {"mode", "workdir"}:
+    if extra := flags.keys() - needed - optional - {"mode"}:
         parser.error(f"--mode={flags['mode']} takes no --{shown.get(min(extra), min(extra))}")
     if flags.get("batch_rows", 1) < 1:
         parser.error("--batch_rows must be at least 1")
+    if not 1 <= flags.get("devices", 1) <= 1024:
+        parser.error("--devices must be from 1 to 1024")
     return flags
 
 
@@ -95,9 +106,9 @@ def main(argv: Sequence[str]) -> int:
     except (UserError, OSError) as error:
         print("erc-jax: error:", " ".join(str(error).splitlines()), file=sys.stderr)
         return 2
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, Preempted) as stop:
         print("erc-jax: interrupted. Training resumes when the same command is run again.", file=sys.stderr)
-        return 130
+        return 143 if isinstance(stop, Preempted) else 130
     return 0
 
 

@@ -12,7 +12,7 @@ from erc_jax.views.turns import Task
 FORMAT = 2  # Format 1 only lacks keys, and their defaults give its behaviour.
 _LIBRARIES = {"erc-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "transformers", "tokenizers", "numpy"}
 # These leave the trained model as it is. Files are compared by their checksums, so they may move.
-_FREE = {"train.checkpoint_every"} | {
+_FREE = {"train.checkpoint_every", "train.rematerialise", "mesh.fsdp", "attention"} | {
     f"data.{key}" for key in ("score_test", "example", "train", "dev", "test", "features", "lexicon")
 }
 

@@ -151,16 +151,16 @@ def reads_votes(settings: Settings) -> bool:
 
 
 def build_model(settings: Settings, task: Task, stored: Mapping[str, StoredEncoder]) -> Model:
-    dtype = product_dtype(settings.precision)
-    encoders = {name: _build_encoder(each, stored[name], dtype) for name, each in settings.networks.items()}
+    encoders = {name: _build_encoder(each, stored[name], settings) for name, each in settings.networks.items()}
     mixes = {name: LayerMix(each.hidden_size, each.mix_dropout) for name, each in settings.speech_encoders.items()}
     objectives = _build_objectives(settings, task)
     return Model(nn.FrozenDict(encoders), _build_context(settings), nn.FrozenDict(objectives), nn.FrozenDict(mixes))
 
 
-def _build_encoder(settings: TextSettings | SpeechSettings, stored: StoredEncoder, dtype: str) -> Encoder:
+def _build_encoder(settings: TextSettings | SpeechSettings, stored: StoredEncoder, run: Settings) -> Encoder:
+    dtype, again = product_dtype(run.precision), run.train.rematerialise
     if isinstance(settings, SpeechSettings):
-        return Conformer(stored.architecture, dtype, settings.dropout)
+        return Conformer(stored.architecture, dtype, settings.dropout, again)
     if settings.kind == "cnn":
         return TextCnn(stored.embeddings, settings.dropout)
     if settings.kind == "word_mean":
@@ -169,4 +169,5 @@ def _build_encoder(settings: TextSettings | SpeechSettings, stored: StoredEncode
     assert architecture is not None
     if settings.piece_tokens > (most := architecture.positions - architecture.first_position):
         raise UserError(f"piece_tokens is {settings.piece_tokens}, but {settings.name} has only {most} positions")
-    return TextEncoder(architecture, settings.window[0], dtype, settings.dropout, settings.pooling == "max")
+    pooled, fused = settings.pooling == "max", run.attention == "fused"
+    return TextEncoder(architecture, settings.window[0], dtype, settings.dropout, pooled, fused, again)

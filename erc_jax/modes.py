@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -23,14 +24,42 @@ def train(workdir: str, config: str, changes: Mapping[str, str] | None = None) -
 
     settings = to_settings(config, changes)
     example = read_table(settings.data.example) if settings.data.example else []
+    from erc_jax import hosts
     from erc_jax.training import run
 
     scores = run.train(settings, workdir)
+    if not hosts.leads():
+        return
     print(json.dumps(scores, indent=2), flush=True)
-    if example:
+    if example and not hosts.several():
         from erc_jax.reporting.terminal import show_example
 
         print(show_example(erc_jax.load(workdir).predict(example), workdir, settings.data.example), file=sys.stderr)
+
+
+def prepare(config: Sequence[str], changes: Mapping[str, str] | None = None) -> None:
+    from erc_jax.config import to_settings
+    from erc_jax.training.run import rehearsal
+
+    for each in config:
+        with rehearsal(to_settings(each, {**(changes or {}), "mesh.fsdp": 1})):
+            print(f"{each} can now run with no network, if HF_HUB_OFFLINE=1 is set.")
+
+
+def plan(config: str, changes: Mapping[str, str] | None = None, devices: int = 0) -> None:
+    import jax
+
+    from erc_jax.config import to_settings
+
+    settings = to_settings(config, changes)
+    if devices:
+        jax.config.update("jax_platforms", "cpu")
+        jax.config.update("jax_num_cpu_devices", devices)
+    from erc_jax.training.footprint import footprint
+    from erc_jax.training.run import rehearsal
+
+    with rehearsal(settings) as stages:
+        print(json.dumps({name: footprint(trainer) for name, trainer in stages.items()}, indent=2))
 
 
 def evaluate(workdir: str, input: str = "", features: str = "", scale: str = "", **options: Any) -> None:
@@ -90,7 +119,7 @@ def report(workdir: str, output: str = "") -> None:
 
     folder = Workdir(workdir)
     split = "test" if "test" in folder.scored_splits() else "dev"
-    output = output or str(folder.path / "report.html")
+    output = output or ("report.html" if "://" in workdir else str(folder.path / "report.html"))
     with _writing(output, workdir) as stream:
         stream.write(render(gather(folder, split)))
     print(output)
@@ -102,19 +131,22 @@ def sweep(
     changes: Mapping[str, str] | None = None,
     values: Mapping[str, str] | None = None,
     metrics: str = "",
+    part: str = "",
 ) -> None:
-    from erc_jax.experiments.sweep import plan, train_all
+    from erc_jax.experiments import sweep
     from erc_jax.experiments.tables import Table
 
     folder = Path(workdir).expanduser()
+    if "://" in workdir or os.environ.get("ERC_JAX_HOSTS"):
+        raise UserError("a sweep needs a folder and one host; to share it among machines, give each a --part")
     if (folder / "manifest.json").exists():
         raise UserError(f"{folder} is one run's workdir; give the sweep a folder of its own")
-    groups = plan(folder, config, {key: _listed(each) for key, each in (values or {}).items()}, changes or {})
-    failures = train_all(groups)
+    groups = sweep.plan(folder, config, {key: _listed(each) for key, each in (values or {}).items()}, changes or {})
+    failures = sweep.train_all(groups, part)
     for group in groups:
         for path in failures:
             group.runs.pop(path, None)
-    if finished := [group for group in groups if group.runs]:
+    if not part and (finished := [group for group in groups if group.runs]):
         table = Table(finished)
         files = {"sweep.md": table.markdown(_listed(metrics) if metrics else ())}
         files |= {"sweep.csv": table.summary_csv(), "sweep-runs.csv": table.runs_csv()}

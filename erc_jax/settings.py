@@ -150,7 +150,14 @@ class TrainSettings(Section, frozen=True):
     patience: NonNegativeInt = 0  # If not 0, the run ends after this many evaluations in a row with no gain on dev.
     hindsight: Rate = 0.0  # How often the `spcl` view gets an extra example, which asks about an earlier turn.
     clip_norm: NonNegativeFloat = 1.0  # 0 is no clipping.
+    rematerialise: bool = False  # Keeps only each layer's input, and computes the rest again in the backward pass.
     checkpoint_every: PositiveInt = 500  # Steps.
+
+
+class MeshSettings(Section, frozen=True):
+    """Every device takes a share of the batch. Nothing here changes the result."""
+
+    fsdp: NonNegativeInt = 1  # How many devices share each parameter and its optimiser state. 0 is a host's.
 
 
 class VerdictSettings(Section, frozen=True):
@@ -166,6 +173,8 @@ class VerdictSettings(Section, frozen=True):
 class Settings(Section, frozen=True):
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     precision: Literal["auto", "float32", "bfloat16"] = "auto"  # Of the transformers' products.
+    attention: Literal["plain", "fused"] = "plain"  # Of text. `fused` is cuDNN's kernel where it can run.
+    mesh: MeshSettings = MeshSettings()
     data: DataSettings = DataSettings()
     encoder: EncoderSettings = TextSettings()
     more_encoders: dict[Name, EncoderSettings] = {}

@@ -1,17 +1,20 @@
 """A run's folder. docs/workdir.md describes its files."""
 
 import contextlib
+import copy
 import dataclasses
 import json
+import re
 import shutil
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import filelock
 import numpy as np
 
+from erc_jax import hosts
 from erc_jax.data.audio import digest
 from erc_jax.data.conversation import Clip, Conversation, Turn
 from erc_jax.errors import UserError
@@ -32,17 +35,46 @@ _OURS = (
 
 
 class Workdir:
-    def __init__(self, path: str | Path) -> None:
-        self.path = Path(path).expanduser()
+    """For a `gs://` address, `path` is a local copy. Unless the workdir is for `training`, that is renewed at once."""
+
+    def __init__(self, path: str | Path, training: bool = False) -> None:
+        self.path, self._name, self._mirror = Path(path).expanduser(), str(path), None
+        if re.match(r"[a-z0-9]+://", self._name):
+            from erc_jax.mirror import Mirror
+
+            if not self._name.startswith("gs://"):
+                raise UserError(f"{path}: a workdir is a folder, or an address that begins gs://")
+            self._mirror = Mirror(self._name.rstrip("/"), f"host-{hosts.index()}" if training else "reader")
+            self.path = self._mirror.path
+            if not training:
+                self._mirror.pull()
 
     def __str__(self) -> str:
-        return str(self.path)
+        return self._name if self._mirror else str(self.path)
+
+    def change(self, write: Callable[[], object]) -> None:
+        """Has the first host call `write`, between two moments at which all hosts see the same files."""
+        hosts.on_any(False)
+        if hosts.leads():
+            write()
+            self.publish()
+        hosts.on_any(False)
+        if self._mirror and not hosts.leads():
+            self._mirror.pull()
+
+    def publish(self) -> None:
+        """Copies what has been written to the bucket, if there is one."""
+        if self._mirror:
+            self._mirror.push()
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """Makes the folder and keeps other runs out of it. A folder made here and left empty is removed."""
         if self.path.exists() and not self.path.is_dir():
             raise UserError(f"{self} is a file; a workdir is a folder")
+        if not (self._mirror or hosts.leads()):
+            yield
+            return
         made = not self.path.exists()
         self.path.mkdir(parents=True, exist_ok=True)
         try:
@@ -51,6 +83,8 @@ class Workdir:
         except filelock.Timeout:
             raise UserError(f"{self} is in use by another run") from None
         try:
+            if self._mirror:
+                self._mirror.pull(everything=True)
             yield
         finally:
             if made and [each.name for each in self.path.iterdir()] == [".lock"]:
@@ -95,7 +129,9 @@ class Workdir:
         write_json(self.path / "manifest.json", manifest.model_dump(mode="json"))
 
     def stage(self, name: str) -> "Workdir":
-        return Workdir(self.path / "stages" / name)
+        stage = copy.copy(self)
+        stage.path, stage._name = self.path / "stages" / name, f"{self}/stages/{name}"
+        return stage
 
     def encoder(self, name: str) -> Path:
         return self.path / "encoders" / name
@@ -110,9 +146,9 @@ class Workdir:
         whole = (path for path in self.path.glob(f"{kind}/*") if path.name.isdigit())
         return sorted(whole, key=lambda path: int(path.name))
 
-    def keep_only(self, kind: str, step: int) -> None:
+    def keep_only(self, kind: str, *steps: int) -> None:
         for path in self.path.glob(f"{kind}/*"):
-            if path.name != str(step):
+            if path.name not in map(str, steps):
                 shutil.rmtree(path)
 
     def chosen(self) -> dict[str, Any]:

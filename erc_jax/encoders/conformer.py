@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Literal
+from typing import Any, Literal
 
 import flax.linen as nn
 import jax
@@ -130,6 +130,7 @@ class Conformer(nn.Module):
     shape: ConformerShape
     dtype: str = "float32"
     dropout_rate: float = 0.0
+    rematerialise: bool = False
 
     @property
     def vector_shape(self) -> tuple[int, int]:
@@ -147,8 +148,9 @@ class Conformer(nn.Module):
         members = jax.nn.one_hot(rows.slots, rows.turn.shape[1], axis=1)
         members /= jnp.maximum(members.sum(-1, keepdims=True), 1)
         means = [matmul(members, x, "float32")]
+        block: Any = nn.remat(_Block) if self.rematerialise else _Block
         for i in range(s.depth):
-            x = _Block(s, self.dtype, self.dropout_rate, name=f"block_{i}")(x, rows)
+            x = block(s, self.dtype, self.dropout_rate, name=f"block_{i}")(x, rows)
             means.append(matmul(members, x, "float32"))
         return jnp.stack(means, 2), x
 

@@ -13,7 +13,7 @@ import hashlib
 import json
 import shutil
 import zlib
-from collections.abc import Container
+from collections.abc import Callable, Container
 from pathlib import Path
 from typing import Any
 
@@ -121,11 +121,15 @@ class StoredEncoder:
         backend = tokenizers.Tokenizer.from_buffer((self.folder / "tokenizer.json").read_bytes())
         return Tokenizer(backend, *(tuple(self._description.get(name, ())) for name in ("opening", "closing", "mask")))
 
-    def weights(self, without: Container[tuple[str, ...]] = ()) -> trees.Tree:
-        """The parameters that the encoder starts with, but for the paths in `without`."""
+    def weights(self, without: Container[tuple[str, ...]] = (), put: Callable[[Any], Any] = lambda x: x) -> trees.Tree:
+        """The parameters that the encoder starts with, but for the paths in `without`.
+
+        Each published tensor goes to `put` as it is read, so the host need hold only one.
+        """
         found: dict[tuple[str, ...], np.ndarray] = {}
         for checkpoint in self._tuned():
             found |= flatten_dict(trees.restore(checkpoint).get("encoders_main", {}))
+        found = {path: put(leaf) for path, leaf in found.items() if path not in without}
         checks, files = self._description["crc32"], _tensor_files(self.folder)
         for path, origin in _origins(self.architecture, self.kind).items():
             if checks and path not in found and path not in without:
@@ -133,8 +137,8 @@ class StoredEncoder:
                 # A hard link follows a file that is overwritten in place.
                 if check != checks[origin.tensor]:
                     raise UserError(f"{self.folder}: the pretrained weights have changed since training began")
-                found[path] = origin.convert(tensor)
-        return unflatten_dict({path: leaf for path, leaf in found.items() if path not in without})
+                found[path] = put(origin.convert(tensor))
+        return unflatten_dict(found)
 
     def copy_tuned(self, checkpoint: Path, target: Path) -> None:
         """Makes at `target` this encoder as `checkpoint` left it."""

@@ -32,6 +32,8 @@ class TextEncoder(nn.Module):
     dtype: str
     dropout_rate: float
     max_pooling: bool = False  # If so, the maximum over the piece's tokens instead.
+    fused: bool = False
+    rematerialise: bool = False
 
     @property
     def width(self) -> int:
@@ -56,7 +58,7 @@ class TextEncoder(nn.Module):
             table = table.reshape(a.depth, a.heads, -1)
             relation = jax.nn.one_hot(rows.relation, table.shape[-1])
             bias = jnp.einsum("rstn,dhn->drhst", relation, table, precision="highest")
-        transformer = Transformer(a, self.dtype, self.dropout_rate, name="transformer")
+        transformer = Transformer(a, self.dtype, self.dropout_rate, self.fused, self.rematerialise, name="transformer")
         read = None if self.max_pooling else rows.read
         states, seen = transformer(rows.tokens, rows.positions, rows.slots, rows.relation >= 0, read, bias, cache)
         if self.max_pooling:

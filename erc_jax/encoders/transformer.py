@@ -1,7 +1,7 @@
 """The transformer behind every text model: BERT, RoBERTa, XLM-R and GPT-2."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -45,12 +45,23 @@ class _Sight(NamedTuple):
     later: Bool[Array, "rows queries keys"] | None
 
 
-def _attend(q: Array, k: Array, v: Array, sight: _Sight, dtype: str) -> Array:
+def _fused(q: Array, k: Array, v: Array, dtype: str) -> Array:
+    """Attention with no mask or bias of its own. cuDNN wants bfloat16, and one head width that is a multiple of 8."""
+    width = -(-q.shape[-1] // 8) * 8
+    padded = (jnp.pad(x, [(0, 0)] * 3 + [(0, width - x.shape[-1])]).swapaxes(1, 2).astype(dtype) for x in (q, k, v))
+    cudnn = jax.default_backend() == "gpu" and dtype == "bfloat16" and width <= 128
+    found = jax.nn.dot_product_attention(*padded, scale=1.0, implementation="cudnn" if cudnn else "xla")  # type: ignore
+    return found.swapaxes(1, 2)[..., : v.shape[-1]].astype(jnp.float32)
+
+
+def _attend(q: Array, k: Array, v: Array, sight: _Sight, dtype: str, fused: bool) -> Array:
     # The bias of token pairs is O·B·Oᵀ. Appending O·B to the queries and O to the keys makes it, and the mask in it,
     # part of the one product that attention needs anyway, so nothing of the logits' size is gathered or added.
     by_slot = jnp.einsum("rqs,rhst->rhqt", sight.queries, sight.bias, precision="highest")
     q = jnp.concatenate([q * q.shape[-1] ** -0.5, by_slot], -1)
     k = jnp.concatenate([k, jnp.broadcast_to(sight.keys[:, None], (*k.shape[:-1], sight.keys.shape[-1]))], -1)
+    if fused and sight.later is None:
+        return _fused(q, k, v, dtype)
     logits = matmul(q, k.mT, dtype)
     if sight.later is not None:
         logits = jnp.where(sight.later[:, None], _MASKED, logits)
@@ -66,6 +77,7 @@ class _Layer(nn.Module):
     architecture: Architecture
     dtype: str
     dropout_rate: float
+    fused: bool
 
     @nn.compact
     def __call__(self, x: Array, sight: _Sight, cache: Cache | None, read: Array | None) -> tuple[Array, Cache]:
@@ -84,7 +96,11 @@ class _Layer(nn.Module):
         if cache is not None:
             seen = jax.tree.map(lambda old, new: jnp.concatenate([old, new.astype(old.dtype)], 2), cache, seen)
         x = _pick(x, read)
-        y = _attend(heads("query", _pick(y, read)), *seen, sight, self.dtype).swapaxes(1, 2).reshape(x.shape)
+        y = (
+            _attend(heads("query", _pick(y, read)), *seen, sight, self.dtype, self.fused)
+            .swapaxes(1, 2)
+            .reshape(x.shape)
+        )
         x = add(norm, x, Dense(a.width, self.dtype, name="attention_out")(y))
 
         norm = nn.LayerNorm(a.epsilon, name="feed_forward_norm")
@@ -103,6 +119,8 @@ class Transformer(nn.Module):
     architecture: Architecture
     dtype: str = "float32"
     dropout_rate: float = 0.0
+    fused: bool = False
+    rematerialise: bool = False
 
     @nn.compact
     def __call__(
@@ -134,12 +152,13 @@ class Transformer(nn.Module):
         keys = jax.nn.one_hot(slots, mask.shape[2])
         later = jnp.broadcast_to(order > own[:, None], (len(tokens), len(own), len(order)))
         states, seen = [], []
+        kind: Any = nn.remat(_Layer) if self.rematerialise else _Layer
         for i in range(a.depth):
             states.append(_pick(x, read))
             only = read if i == a.depth - 1 else None
             slot_bias = jnp.where(mask[:, None], jnp.zeros((a.heads, 1, 1)) if bias is None else bias[i], _MASKED)
             sight = _Sight(_pick(queries, only), keys, slot_bias, _pick(later, only) if a.decoder else None)
-            layer = _Layer(a, self.dtype, self.dropout_rate, name=f"layer_{i}")
+            layer = kind(a, self.dtype, self.dropout_rate, self.fused, name=f"layer_{i}")
             x, layer_seen = layer(x, sight, cache[i] if cache else None, only)
             seen.append(layer_seen)
         states.append(nn.LayerNorm(a.epsilon, name="norm")(x) if a.decoder else x)

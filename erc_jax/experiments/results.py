@@ -11,6 +11,8 @@ from erc_jax.workdir import Workdir
 
 def runs_in(folder: str | Path) -> list[Workdir]:
     """A workdir, or the workdirs directly inside a folder."""
+    if "://" in str(folder):
+        return [Workdir(folder)]
     path = Path(folder).expanduser()
     found = sorted(path.glob("manifest.json")) or sorted(path.glob("*/manifest.json"))
     if not found:

@@ -60,10 +60,12 @@ def _folder_name(config: str, values: Mapping[str, str]) -> str:
     return name if safe == name else f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
-def train_all(groups: Sequence[Group]) -> dict[Path, str]:
-    """Finishes every run that it can, and returns why the others failed."""
+def train_all(groups: Sequence[Group], part: str = "") -> dict[Path, str]:
+    """Finishes every run that it can, and returns why the others failed. The `part` I/N is every Nth, from the Ith."""
+    if not (share := re.fullmatch(r"(\d+)/(\d+)", part or "0/1")) or int(share[1]) >= int(share[2]):
+        raise UserError(f"--part is {part!r}; give I/N, with I from 0 to N - 1")
     failures = {}
-    runs = [each for group in groups for each in group.runs.items()]
+    runs = [each for group in groups for each in group.runs.items()][int(share[1]) :: int(share[2])]
     for number, (path, settings) in enumerate(runs, 1):
         _log.info("Run %d of %d: %s", number, len(runs), path)
         try:

@@ -37,7 +37,7 @@ class TurnEncoder:
         self, module: WordEncoder, params: Tree, tokenizer: Tokenizer, settings: TextSettings, batch_rows: int = 0
     ) -> None:
         self.module, self.tokenizer, self.settings, self._batch_rows = module, tokenizer, settings, batch_rows
-        self.params = devices.replicate(
+        self.params = devices.spread(
             rounded_kernels(params, module.dtype) if isinstance(module, TextEncoder) else params
         )
 
@@ -54,7 +54,7 @@ class TurnEncoder:
         for (turn, vectors), _ in itertools.pairwise(itertools.chain(self._calls(spans, view), [(None, None)])):
             assert turn is not None
             real = turn >= 0
-            np.add.at(sums, turn[real], np.asarray(vectors)[real])
+            np.add.at(sums, turn[real], devices.fetch(vectors)[real])
             np.add.at(counts, turn[real], 1)
         return sums / np.maximum(counts, 1)
 

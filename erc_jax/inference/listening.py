@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Array, Float
 from tqdm import tqdm
 
-from erc_jax import devices
+from erc_jax import devices, hosts
 from erc_jax.data import audio
 from erc_jax.data.cache import cache_dir
 from erc_jax.data.conversation import Clip
@@ -55,7 +55,7 @@ class ClipEncoder:
 
     @functools.cached_property
     def params(self) -> Tree:
-        return devices.replicate(rounded_kernels(self._weights(), self.module.dtype))
+        return devices.spread(rounded_kernels(self._weights(), self.module.dtype))
 
     def __call__(self, table: TurnTable, only: np.ndarray | None = None) -> Float[np.ndarray, "turns layers width"]:
         found, clips, missing = np.zeros((len(table), *self.module.vector_shape), np.float32), clips_of(table.turns), []
@@ -64,10 +64,12 @@ class ClipEncoder:
                 missing.append(turn)
             else:
                 found[turn] = means
-        if missing:
+        if missing := np.flatnonzero(hosts.on_any(np.isin(np.arange(len(table)), missing))).tolist():
             done = self._means([clips[turn] for turn in missing])
             pause = 0.5 if sys.stderr.isatty() else 30
-            for i, means in tqdm(done, "Listening", len(missing), unit="clip", delay=5, mininterval=pause):
+            for i, means in tqdm(
+                done, "Listening", len(missing), unit="clip", delay=5, mininterval=pause, disable=not hosts.leads()
+            ):
                 found[missing[i]] = means
                 if self.fill:
                     with replacing(self._file(clips[missing[i]])) as draft:
@@ -92,15 +94,15 @@ class ClipEncoder:
         count = round_up(min(power_of_two(len(rows)), most), devices.mesh().size)
 
         def start(first: int) -> tuple[list[list[int]], Array, Array]:
-            laid = view.lay(own := rows[first : first + count], count)
-            return own, laid.turn, _encode(self.module, self.params, devices.shard(laid))
+            laid = devices.shard(view.lay(devices.own_rows(rows[first : first + count], count), count))
+            return rows[first : first + count], laid.turn, _encode(self.module, self.params, laid)
 
         left = view.sizes([range(i, i + 1) for i in range(len(clips))])[:, 1]
         owner, totals = np.repeat(np.arange(len(clips)), left), dict[int, tuple[np.ndarray, int]]()
         # One call is kept in flight, so that the host decodes audio while the device works.
         for call, _ in itertools.pairwise(itertools.chain(map(start, range(0, len(rows), count)), [None])):
             assert call is not None
-            for row, turns, means in zip(call[0], call[1], np.asarray(call[2]), strict=False):
+            for row, turns, means in zip(call[0], *devices.fetch(call[1:]), strict=False):
                 for clip, heard, own in zip(owner[row].tolist(), turns >= 0, means, strict=False):
                     total, windows = totals.get(clip, (0 * own, 0))
                     totals[clip], left[clip] = (total + own * heard, windows + int(heard)), left[clip] - 1

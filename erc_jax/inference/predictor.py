@@ -144,7 +144,7 @@ class Predictor:
         for grid in self._grids(table, around):
             turns = table.lay(grid, np.zeros(0, int), self._demands.counts_parties)
             inputs = devices.shard(({name: each[grid] for name, each in vectors.items()}, turns))
-            fields = jax.device_get(_read_out(self._model, inner, self._params, *inputs))
+            fields = devices.fetch(_read_out(self._model, inner, self._params, *inputs))
             if (weights := fields.get("attention")) is not None:
                 fields["attention"] = np.empty(grid.shape, object)
                 for lane, step in zip(*np.nonzero(grid >= 0), strict=True):
@@ -211,10 +211,14 @@ def _place(clip: Clip) -> dict[str, Any]:
 
 
 def load(
-    workdir: str | Path, *, precision: str = "", batch_rows: int = 0, known: Mapping[str, Vectoriser] | None = None
+    workdir: str | Path | Workdir,
+    *,
+    precision: str = "",
+    batch_rows: int = 0,
+    known: Mapping[str, Vectoriser] | None = None,
 ) -> Predictor:
     """Opens the model that dev chose in a workdir. `known` encoders are used in place of the workdir's."""
-    folder = Workdir(workdir)
+    folder = workdir if isinstance(workdir, Workdir) else Workdir(workdir)
     manifest = folder.manifest()
     settings = manifest.settings
     if precision:
@@ -224,7 +228,7 @@ def load(
     params = trees.restore(folder.best())
     stored = {name: StoredEncoder(folder.encoder(name)) for name in settings.networks}
     model, encoders = build_model(settings, manifest.task, stored), dict(known or {})
-    for name in stored.keys() - encoders.keys():
+    for name in sorted(stored.keys() - encoders.keys()):
         trained = params.pop(f"encoders_{name}", {})
         weights = functools.partial(_weights, stored[name], trained)
         encoders[name] = vectoriser(model.encoders[name], weights, stored[name], settings.networks[name], batch_rows)

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from erc_jax.context.base import Demands
+from erc_jax.devices import own_rows
 from erc_jax.errors import UserError
 from erc_jax.settings import TrainSettings
 from erc_jax.training.curriculum import choose_turns
@@ -195,7 +196,7 @@ class Batches:
             return order[np.searchsorted(cells, turn, sorter=order)].astype(np.int32)
 
         for name, view in self._views_of(epoch).items():
-            laid = view.lay(layout.rows[name], counts[name])
+            laid = view.lay(own_rows(layout.rows[name], counts[name]), counts[name])
             rows[name] = laid._replace(turn=np.where(laid.turn >= 0, cell_of(laid.turn), -1))
         turns = self.table.lay(grid, np.array(layout.scored, int), self._context.counts_parties)
         edited = rows.pop(_EDITED, None)

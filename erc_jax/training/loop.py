@@ -11,9 +11,10 @@ import numpy as np
 import tensorboardX
 from tqdm import tqdm
 
-from erc_jax import devices, metrics, trees
+from erc_jax import devices, hosts, metrics, trees
 from erc_jax.data.conversation import Conversation
-from erc_jax.errors import UserError
+from erc_jax.errors import Preempted, UserError
+from erc_jax.training.checkpoints import Checkpoints, preemption
 from erc_jax.training.step import State
 from erc_jax.training.trainer import Trainer
 from erc_jax.workdir import Workdir
@@ -23,36 +24,41 @@ _log = logging.getLogger(__name__)
 
 def fit(trainer: Trainer, dev: Sequence[Conversation], workdir: Workdir) -> None:
     """Trains from the latest checkpoint to the last step, and leaves in `best` the parameters that dev prefers."""
-    batches, every = trainer.batches, trainer.settings.train.checkpoint_every
+    batches, settings = trainer.batches, trainer.settings.train
     if workdir.metrics() or _is_over(trainer, workdir):
         return
     trainer.describe()
-    if saved := workdir.steps("checkpoints"):
-        _log.info("Resuming from step %s.", saved[-1].name)
-        state = trainer.resume(saved[-1])
-    else:
-        state = trainer.initial_state()
-    first, spacing = int(state.step), trainer.settings.train.evaluate_every
+    checkpoints = Checkpoints(workdir)
+    state = checkpoints.latest(trainer.resume) or trainer.initial_state()
+    first, spacing = int(state.step), settings.evaluate_every
     ends = {*(range(0, batches.steps, spacing) if spacing else batches.epoch_ends), batches.steps}
     # Off a terminal every redraw is a line in somebody's log.
-    bar = tqdm(total=batches.steps, initial=first, unit="step", mininterval=0.5 if sys.stderr.isatty() else 30)
-    writer = tensorboardX.SummaryWriter(str(workdir.path / "tensorboard"), purge_step=first + 1)
+    redraw, quiet = 0.5 if sys.stderr.isatty() else 30, not hosts.leads()
+    bar = tqdm(total=batches.steps, initial=first, unit="step", mininterval=redraw, disable=quiet)
+    writer = tensorboardX.SummaryWriter(
+        str(workdir.path / "tensorboard"), purge_step=first + 1, write_to_disk=not quiet
+    )
     pending: list[tuple[int, jax.Array]] = []
-    with bar, contextlib.closing(writer):
+    with bar, contextlib.closing(writer), checkpoints, preemption() as preempted:
         for step in range(first + 1, batches.steps + 1):
             state, loss = trainer.step(state, step - 1)
             pending.append((step, loss))
-            pause = step in ends or step % every == 0
+            stopping = preempted()
+            saving = stopping or step % settings.checkpoint_every == 0
+            pause = saving or step in ends
             # A loss is read one step late, so that the host lays out the next batch while the device works.
             while len(pending) > (0 if pause else 1):
                 number, loss = pending.pop(0)
                 if not math.isfinite(value := float(loss)):
+                    checkpoints.wait()
                     raise _diverged("loss is", number, workdir)
                 writer.add_scalar("train/loss", value, number)
                 bar.set_postfix(loss=f"{value:.3f}", refresh=False)
                 bar.update()
-            if pause and not all(np.isfinite(leaf).all() for leaf in map(np.asarray, jax.tree.leaves(state.params))):
-                raise _diverged("weights are", step, workdir)
+            if pause:
+                checkpoints.wait()
+                if not _is_finite(state.params):
+                    raise _diverged("weights are", step, workdir)
             if step in ends:
                 state = trainer.refresh(state)
                 for name, score in _evaluate(trainer, state, dev, workdir).items():
@@ -60,9 +66,17 @@ def fit(trainer: Trainer, dev: Sequence[Conversation], workdir: Workdir) -> None
                 state = state._replace(loss_sum=devices.replicate(np.float32(0)))
                 if _is_over(trainer, workdir):
                     return
-            if step % every == 0:
-                trees.save(workdir.path / "checkpoints" / str(step), state)
-                workdir.keep_only("checkpoints", step)
+            if saving:
+                checkpoints.save(step, state)
+            if stopping:
+                checkpoints.wait()
+                hosts.on_any(False)
+                raise Preempted
+
+
+@jax.jit
+def _is_finite(params: trees.Tree) -> jax.Array:
+    return jax.numpy.stack([jax.numpy.isfinite(leaf).all() for leaf in jax.tree.leaves(params)]).all()
 
 
 def _is_over(trainer: Trainer, workdir: Workdir) -> bool:
@@ -90,12 +104,17 @@ def _evaluate(trainer: Trainer, state: State, dev: Sequence[Conversation], workd
     best = all(metrics.merit(scores, select) > metrics.merit(entry["dev"], select) for entry in history)
     loss = float(state.loss_sum) / (step - (history[-1]["step"] if history else 0))
     epoch = trainer.batches.epochs_done(step)
-    # In this order, an interruption at any point leaves the history naming a checkpoint that exists.
-    if best:
-        trees.save(workdir.path / "best" / str(step), state.params)
-    workdir.write_history([*history, {"step": step, "epoch": epoch, "loss": loss, **found, "best": best}])
-    if best:
-        workdir.keep_only("best", step)
+    params = devices.fetch(state.params) if best else None
+
+    def record() -> None:
+        # In this order, an interruption at any point leaves the history naming a checkpoint that exists.
+        if best:
+            trees.save(workdir.path / "best" / str(step), params)
+        workdir.write_history([*history, {"step": step, "epoch": epoch, "loss": loss, **found, "best": best}])
+        if best:
+            workdir.keep_only("best", step)
+
+    workdir.change(record)
     shown = ", ".join(f"{name} {scores[name]:.4f}" for name in select.split("+"))
     with tqdm.external_write_mode(sys.stderr):
         _log.info("Epoch %.4g: loss %.4f, dev %s%s", epoch, loss, shown, " (best so far)" if best else "")

@@ -1,18 +1,22 @@
 """A whole run: check everything, train the stages in order, and score the model that dev chose."""
 
+import contextlib
 import dataclasses
+import functools
+import re
 import shutil
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import jax
 import numpy as np
 
-from erc_jax import trees
-from erc_jax.data import audio
+from erc_jax import devices, hosts, trees
+from erc_jax.data.cache import cache_dir
 from erc_jax.data.conversation import Corpus
-from erc_jax.data.lexicon import coordinates_of
 from erc_jax.data.load import load_audio, load_data
-from erc_jax.data.targets import ZERO_SHOT, has_several
+from erc_jax.data.targets import ZERO_SHOT
 from erc_jax.data.ties import ALL_TIES
 from erc_jax.encoders.conformer_weights import check_asked
 from erc_jax.encoders.pretrained import import_encoder
@@ -20,14 +24,11 @@ from erc_jax.encoders.stored import StoredEncoder
 from erc_jax.errors import UserError
 from erc_jax.files import replacing
 from erc_jax.inference.predictor import load
-from erc_jax.manifest import Manifest
-from erc_jax.model import complete, demands, pretrains, reads_votes
+from erc_jax.model import complete, pretrains, reads_votes
 from erc_jax.settings import Settings, SpeechSettings, TextSettings
+from erc_jax.training.description import describe
 from erc_jax.training.loop import fit
 from erc_jax.training.trainer import Trainer
-from erc_jax.views.features import stack_features
-from erc_jax.views.speech import check_readable, clips_of
-from erc_jax.views.turns import Task, TurnTable, check_lengths
 from erc_jax.workdir import Workdir
 
 
@@ -47,19 +48,36 @@ class _Stage:
 
 def train(settings: Settings, path: str | Path) -> dict[str, dict[str, float]]:
     """Trains or resumes, and returns the scores in `metrics.json`."""
-    workdir = Workdir(path)
-    with workdir.locked():
+    hosts.join()
+    workdir = Workdir(path, training=True)
+    with devices.arranged(settings.mesh.fsdp), workdir.locked():
         workdir.check_ours()
         fresh = not workdir.has_progress
         try:
             stages = _prepare(settings, workdir)
         except BaseException:
-            if fresh:
+            if fresh and hosts.leads():
                 workdir.clear()
             raise
-        while stages:
-            _finish(stages.pop(0))
+        try:
+            while stages:
+                _finish(stages.pop(0))
+        except (jax.errors.JaxRuntimeError, MemoryError) as error:
+            if not isinstance(error, MemoryError) and not re.search("RESOURCE_EXHAUSTED|Out of memory", str(error)):
+                raise
+            raise UserError(
+                "out of memory; run again with train.rematerialise=true or a larger mesh.fsdp, or lower "
+                "train.batch_size, which needs a new --workdir if this one has a checkpoint"
+            ) from error
         return workdir.metrics()
+
+
+@contextlib.contextmanager
+def rehearsal(settings: Settings) -> Iterator[dict[str, Trainer]]:
+    """Fetches and checks all that a run needs, and yields each stage's trainer, without a workdir to keep."""
+    cache_dir().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache_dir()) as folder, devices.arranged(settings.mesh.fsdp):
+        yield {each.workdir.path.name: each.trainer for each in _prepare(settings, Workdir(Path(folder, "final")))}
 
 
 def _prepare(settings: Settings, workdir: Workdir, outer: Callable[[str, str], Workdir] | None = None) -> list[_Stage]:
@@ -81,8 +99,10 @@ def _prepare(settings: Settings, workdir: Workdir, outer: Callable[[str, str], W
             raise AnotherRunError(f"{workdir} holds another run: {'; '.join(differences)}. Choose a new --workdir")
         manifest = manifest.model_copy(update={"versions": saved.versions, "task": saved.task})
     else:
-        workdir.clear()
-    workdir.write_manifest(manifest)
+        workdir.change(workdir.clear)
+    workdir.change(lambda: workdir.write_manifest(manifest))
+    if hosts.on_any(not (workdir.path / "manifest.json").exists()):
+        raise UserError(f"{workdir} is not one folder to every host; use a shared file system, or a gs:// address")
 
     stages: list[_Stage] = []
     opened: set[str] = set()
@@ -112,8 +132,7 @@ def _prepare(settings: Settings, workdir: Workdir, outer: Callable[[str, str], W
             _check_source(each, source)
             folder = source.encoder("main")
         elif not folder.exists():
-            with replacing(folder) as draft:
-                import_encoder(each, draft, settings.seed)
+            _make(workdir, folder, functools.partial(import_encoder, each, seed=settings.seed))
         stored[name] = StoredEncoder(folder)
     head, begun = None, workdir.steps("checkpoints") or workdir.steps("best")
     if not begun and (rated := next((each for each in settings.objectives.values() if each.kind == "rated"), None)):
@@ -123,7 +142,7 @@ def _prepare(settings: Settings, workdir: Workdir, outer: Callable[[str, str], W
         if not (anchors := head.manifest().task.anchors):
             raise UserError(f"start_from names {head}, which was not trained with the emd objective")
         manifest = manifest.model_copy(update={"task": dataclasses.replace(manifest.task, anchors=anchors)})
-        workdir.write_manifest(manifest)
+        workdir.change(lambda: workdir.write_manifest(manifest))
     trainer, teacher = Trainer(manifest, stored, corpus.splits["train"]), None
     if trainer.taught_by and not workdir.teacher.exists():
         teacher = earlier(trainer.taught_by, "teacher")
@@ -132,41 +151,14 @@ def _prepare(settings: Settings, workdir: Workdir, outer: Callable[[str, str], W
     return [*stages, _Stage(workdir, corpus, trainer, sources, teacher, head)]
 
 
-def describe(settings: Settings, corpus: Corpus) -> Manifest:
-    """The manifest of a run, once it is clear that the model can read every split."""
-    context, data, anchors = demands(settings), settings.data, {}
-    if any(each.kind == "emd" for each in settings.objectives.values()):
-        anchors = coordinates_of(corpus.labels, data.coordinates, data.lexicon)
-    several, bounded = bool(corpus.labels) and has_several(corpus.splits["train"]), bool(corpus.scores and data.scale)
-    task = Task(corpus.labels, (), corpus.scores, several, bounded, tuple(anchors.items()))
-    tables = {split: TurnTable(conversations, task) for split, conversations in corpus.splits.items()}
-    labels = tables["train"].label
-    counts = (
-        tables["train"].votes.sum(0, int) if several else np.bincount(labels[labels >= 0], minlength=len(task.labels))
-    )
-    shapes = {name: stack_features(tables["train"], each).shape[1:] for name, each in settings.feature_encoders.items()}
-    checksums = dict(corpus.checksums)
-    for split, table in tables.items():
-        try:
-            if settings.speech_encoders:
-                checksums[f"the {split} audio"] = audio.check_all(clips_of(table.turns))
-            else:
-                check_readable(table.turns)
-            if context.reach == "conversation":
-                check_lengths(corpus.splits[split])
-            for name, each in settings.feature_encoders.items():
-                stack_features(table, each, shapes[name])
-        except UserError as error:
-            raise UserError(f"{getattr(settings.data, split, '') or settings.data.corpus or split}, {error}") from None
-    return Manifest(
-        settings=settings,
-        task=dataclasses.replace(task, label_counts=tuple(counts.tolist())),
-        select=settings.train.select or corpus.select,
-        unscored_label=corpus.unscored_label,
-        reads_later_turns=context.reads_later_turns,
-        feature_shapes=shapes,
-        checksums=checksums,
-    )
+def _make(workdir: Workdir, path: Path, write: Callable[[Path], object]) -> None:
+    """Adds a file or folder to the workdir, whole or not at all."""
+
+    def make() -> None:
+        with replacing(path) as draft:
+            write(draft)
+
+    workdir.change(make)
 
 
 def _check_source(settings: TextSettings | SpeechSettings, source: Workdir) -> None:
@@ -187,12 +179,11 @@ def _check_source(settings: TextSettings | SpeechSettings, source: Workdir) -> N
 def _finish(stage: _Stage) -> None:
     workdir, trainer, splits = stage.workdir, stage.trainer, stage.corpus.splits
     for name, source in stage.sources.items():
-        with replacing(workdir.encoder(name)) as draft:
-            StoredEncoder(source.encoder("main")).copy_tuned(source.best(), draft)
+        tuned = functools.partial(StoredEncoder(source.encoder("main")).copy_tuned, source.best())
+        _make(workdir, workdir.encoder(name), tuned)
         trainer.stored[name] = StoredEncoder(workdir.encoder(name))
     if stage.teacher:
-        with replacing(workdir.teacher) as draft:
-            np.save(draft, trainer.ask(load(stage.teacher.path)))
+        _make(workdir, workdir.teacher, functools.partial(np.save, arr=trainer.ask(load(stage.teacher))))
     if trainer.taught_by:
         trainer.learn_from(np.load(workdir.teacher))
     if stage.head:
@@ -200,13 +191,18 @@ def _finish(stage: _Stage) -> None:
     fit(trainer, splits["dev"], workdir)
     scores = workdir.metrics()
     wanted = ["dev", "test", ALL_TIES, ZERO_SHOT] if trainer.settings.data.score_test else ["dev"]
+    judged = {}
     if pretrains(trainer.settings):
-        workdir.write_metrics({"dev": workdir.chosen()["dev"]})
+        scores = {"dev": workdir.chosen()["dev"]}
     elif unscored := [split for split in wanted if split in splits and split not in scores]:
-        predictor = load(workdir.path, known=trainer.frozen)
-        for split in unscored:
+        predictor = load(workdir, known=trainer.frozen)
+        judged = {split: predictor.judge(splits[split]) for split in unscored}
+
+    def record() -> None:
+        for split, (_, predictions) in judged.items():
             workdir.write_held_out(split, splits[split], bool(trainer.settings.speech_encoders))
-            scores[split], predictions = predictor.judge(splits[split])
             workdir.write_predictions(split, predictions)
-        workdir.write_metrics(scores)
-    shutil.rmtree(workdir.path / "checkpoints", ignore_errors=True)
+        workdir.write_metrics(scores | {split: each[0] for split, each in judged.items()})
+        shutil.rmtree(workdir.path / "checkpoints", ignore_errors=True)
+
+    workdir.change(record)

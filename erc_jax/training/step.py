@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array
 
-from erc_jax import trees
+from erc_jax import devices, trees
 from erc_jax.model import Model, learned, variables
 from erc_jax.views.batch import Batch
 
@@ -81,9 +81,9 @@ def make_step(
         batches = batches._replace(vectors={name: each[batches.turns.number] for name, each in vectors.items()})
         key = jax.random.fold_in(key, state.step)
         loss, gradient, own = loss_and_gradient(model, factors, state.params, fixed, batches, key)
-        updates, moments = optimiser.update(gradient, state.optimiser, learned(state.params))
+        updates, moments = optimiser.update(devices.keep_spread(gradient), state.optimiser, learned(state.params))
         params: Any = optax.apply_updates(learned(state.params), updates)
         params |= {"state": own} if own else {}
-        return State(state.step + 1, params, moments, state.loss_sum + loss), loss
+        return devices.keep_spread((State(state.step + 1, params, moments, state.loss_sum + loss), loss))
 
     return step

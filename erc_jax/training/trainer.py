@@ -74,6 +74,7 @@ class Trainer:
         for name, each in self.model.encoders.items():
             if name not in self._trained:
                 shapes[name] = each.vector_shape if isinstance(each, Conformer) else (each.width,)
+        self._vector_shapes = shapes
         zeros = {name: np.broadcast_to(np.float32(0), (len(self._table), *shape)) for name, shape in shapes.items()}
         self._example = jax.tree.map(lambda x: x[0], self.batches.batch(0, zeros))
         for name in self._trained.keys() & settings.speech_encoders.keys():
@@ -86,10 +87,10 @@ class Trainer:
 
         self._optimiser = build_optimiser(settings.train, self.batches.steps, self.batches.epoch_ends)
         factors = {name: each.weight for name, each in settings.objectives.items()}
-        self._step = make_step(self.model, factors, self._optimiser)
+        self._step: Any = make_step(self.model, factors, self._optimiser)
         self._inherited: trees.Tree = {}
         self._dev: Batches | None = None
-        self._key = devices.replicate(jax.random.key(settings.seed))
+        self._key = jax.jit(jax.random.key, static_argnums=0, out_shardings=devices.everywhere())(settings.seed)
 
     def describe(self) -> None:
         _log.info("Training on %d turns for %d steps.", self._wanted.sum(), self.batches.steps)
@@ -135,7 +136,7 @@ class Trainer:
             top = f"encoders_{name}"
             without = {path[1:] for path in self._shapes if path[0] == top and self._is_fixed(path) != fixed}
             if not fixed or name in self.settings.text_encoders:
-                found[top] = self.stored[name].weights(without)
+                found[top] = self.stored[name].weights(without, devices.spread)
         found = trees.select(found, self._shapes.__contains__)
         for path, leaf in flatten_dict(found).items():
             if leaf.shape != self._shapes[path].shape:
@@ -147,13 +148,13 @@ class Trainer:
 
     @functools.cached_property
     def _fixed(self) -> trees.Tree:
-        return devices.replicate(self._pretrained(fixed=True))
+        return self._pretrained(fixed=True)
 
     @functools.cached_property
     def frozen(self) -> dict[str, Vectoriser]:
         """The encoders that are not trained. What they encode is kept in the cache."""
         found: dict[str, Vectoriser] = {}
-        for name in self.model.encoders.keys() - self._trained.keys():
+        for name in sorted(self.model.encoders.keys() - self._trained.keys()):
             found[name] = encoder = self._encoder(name, self.stored[name].weights)
             if isinstance(encoder, ClipEncoder):
                 encoder.fill = True
@@ -170,7 +171,9 @@ class Trainer:
         return vectoriser(self.model.encoders[name], weights, self.stored[name], self.settings.networks[name])
 
     def _fresh(self, params: trees.Tree) -> State:
-        return State(jnp.zeros((), jnp.int32), params, self._optimiser.init(learned(params)), jnp.zeros(()))
+        return devices.keep_spread(
+            State(jnp.zeros((), jnp.int32), params, self._optimiser.init(learned(params)), jnp.zeros(()))
+        )
 
     def state_shapes(self) -> State:
         params = trees.select(unflatten_dict(self._shapes), lambda path: not self._is_fixed(path))
@@ -181,16 +184,15 @@ class Trainer:
         known = set(flatten_dict(pretrained))
 
         def drawn(key: jax.Array) -> trees.Tree:
-            return trees.select(self._initialise(key), lambda path: path not in known and not self._is_fixed(path))
+            made = self._initialise(key)
+            return devices.keep_spread(trees.select(made, lambda path: path not in known and not self._is_fixed(path)))
 
-        params = trees.merge(
-            jax.jit(drawn)(self._key), devices.replicate(pretrained), devices.replicate(self._inherited)
-        )
+        params = trees.merge(jax.jit(drawn)(self._key), pretrained, devices.spread(self._inherited))
         for name, each in self.settings.speech_encoders.items():
             if each.standardise:
                 own = statistics(self._first_means(name, params))
-                params = trees.merge(params, devices.replicate({"state": {f"mixes_{name}": own}}))
-        return self.refresh(devices.replicate(jax.jit(self._fresh, donate_argnums=0)(params)))
+                params = trees.merge(params, devices.spread({"state": {f"mixes_{name}": own}}))
+        return self.refresh(devices.spread(jax.jit(self._fresh, donate_argnums=0)(params)))
 
     def _first_means(self, name: str, params: trees.Tree) -> np.ndarray:
         """A Conformer's means before training: of every training turn if it is frozen, and else of a sample."""
@@ -200,7 +202,7 @@ class Trainer:
         return self._encoder(name, lambda: params[f"encoders_{name}"])(self._table, sample)[sample]
 
     def resume(self, checkpoint: Path) -> State:
-        return self._following(devices.replicate(trees.restore(checkpoint, self.state_shapes())))
+        return self._following(devices.spread(trees.restore(checkpoint, self.state_shapes())))
 
     def refresh(self, state: State) -> State:
         """Lets the objectives renew their state, between epochs."""
@@ -218,7 +220,7 @@ class Trainer:
             if path not in self._shapes or value.shape != self._shapes[path].shape:
                 raise UserError(f"{path[1]} renews {path[-1]!r}, but has no state of that name and shape")
         new = jax.tree.map_with_path(lambda path, x: x.astype(self._shapes[tuple(k.key for k in path)].dtype), new)
-        return self._following(state._replace(params=trees.merge(state.params, devices.replicate(new))))
+        return self._following(state._replace(params=trees.merge(state.params, devices.spread(new))))
 
     def _following(self, state: State) -> State:
         """Makes the batches follow the state's curriculum."""
@@ -250,6 +252,20 @@ class Trainer:
             state, self._fixed, self._vectors, devices.shard(self.batches.batch(number, {}), 1), self._key
         )
 
+    def traced_step(self) -> jax.stages.Traced:
+        """The step at its first batch's shapes. No parameter is allocated or read."""
+
+        def placed(tree: Any, where: Callable[[Any], Any]) -> Any:
+            return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=where(x)), tree)
+
+        fixed = trees.select(unflatten_dict(self._shapes), self._is_fixed)
+        vectors = {
+            name: jax.ShapeDtypeStruct((len(self._table), *shape), jnp.float32, sharding=devices.everywhere())
+            for name, shape in self._vector_shapes.items()
+        }
+        held = placed((self.state_shapes(), fixed), devices.place_of)
+        return self._step.trace(*held, vectors, devices.shard(self.batches.batch(0, {}), 1), self._key)
+
     def evaluate(self, params: trees.Tree, dev: Sequence[Conversation]) -> dict[str, Any]:
         """What the history keeps of these parameters: their `dev` scores, and the `verdicts` fitted there."""
         if not self._pretrains:
@@ -260,7 +276,7 @@ class Trainer:
             given = self._views_of(table), demands(self.settings), once, 0, devices.mesh().size
             self._dev = Batches(table, *given, wanted=np.ones(len(table), bool))
         batches = (devices.shard(self._dev.batch(step, {}), 1) for step in range(self._dev.steps))
-        total, weight = np.sum([jax.device_get(held_out_loss(self.model, params, each)) for each in batches], 0)
+        total, weight = np.sum([devices.fetch(held_out_loss(self.model, params, each)) for each in batches], 0)
         return {"dev": {"loss": float(total / max(weight, 1))}}
 
     def predictor(self, params: trees.Tree) -> Predictor:

@@ -1,5 +1,6 @@
 """Keeps frozen encoders' vectors on disk, so that each runs once over the same turns."""
 
+import contextlib
 import hashlib
 import json
 import logging
@@ -7,6 +8,7 @@ import logging
 import jax
 import numpy as np
 
+from erc_jax import devices, hosts
 from erc_jax.data.cache import cache_dir
 from erc_jax.files import replacing
 from erc_jax.inference.encoding import TurnEncoder
@@ -29,7 +31,7 @@ class CachedEncoder:
         self._key = hashlib.sha256(repr((described, tokenizer.opening, tokenizer.closing)).encode())
         self._key.update(tokenizer.backend.to_str().encode())
         for leaf in jax.tree.leaves(encoder.params):
-            self._key.update(np.asarray(leaf).view(np.uint8).data)
+            self._key.update(devices.fetch(leaf).view(np.uint8).data)
 
     def __call__(self, table: TurnTable, only: np.ndarray | None = None) -> np.ndarray:
         key = self._key.copy()
@@ -37,10 +39,12 @@ class CachedEncoder:
             key.update(json.dumps([table.until.tolist(), [turn.speaker for turn in table.turns]]).encode())
         key.update(json.dumps([table.bounds.tolist(), table.speaker.tolist(), [t.text for t in table.turns]]).encode())
         path = cache_dir() / "vectors" / f"{key.hexdigest()}.npy"
-        try:
-            return np.load(path)
-        except OSError, ValueError, EOFError:  # Absent, or cut short in a copy.
-            _log.info("Encoding %d turns with the frozen encoder.", len(table))
+        vectors = None
+        with contextlib.suppress(OSError, ValueError, EOFError):  # Absent, or cut short in a copy.
+            vectors = np.load(path)
+        if not hosts.on_any(vectors is None) and vectors is not None:  # Encoding takes every host.
+            return vectors
+        _log.info("Encoding %d turns with the frozen encoder.", len(table))
         vectors = self._encoder(table)
         with replacing(path) as draft:
             np.save(draft, vectors)

@@ -64,7 +64,7 @@ def test_a_resumed_run_is_the_same_run(trained, changes, tmp_path, monkeypatch):
         at_step(patch, 13, interrupt)
         with pytest.raises(KeyboardInterrupt):
             erc_jax.train("custom", tmp_path, changes)
-    assert [path.name for path in Workdir(tmp_path).steps("checkpoints")] == ["10"]
+    assert [path.name for path in Workdir(tmp_path).steps("checkpoints")] == ["5", "10"]
     at_step(monkeypatch, 9, interrupt)  # Shows that it does not begin again.
     assert erc_jax.train("custom", tmp_path, changes) == Workdir(trained).metrics()
     assert Workdir(tmp_path).history() == Workdir(trained).history()
@@ -75,7 +75,7 @@ def test_a_loss_that_is_not_finite_stops_the_run(changes, tmp_path, monkeypatch,
     at_step(monkeypatch, 4, lambda state: state._replace(params=jax.tree.map(lambda x: x * np.nan, state.params)))
     message = refusal(erc_jax.train, "custom", tmp_path, changes | {"train.checkpoint_every": 1})
     assert "the loss is not finite at step 5" in message
-    [kept] = Workdir(tmp_path).steps("checkpoints")
+    kept = Workdir(tmp_path).steps("checkpoints")[-1]
     assert kept.name == "4"
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(trees.restore(kept)))
     assert not (tmp_path / "metrics.json").exists()
