@@ -78,7 +78,7 @@ def coordinates_of(labels: Sequence[str], given: Mapping[str, Point], lexicon: s
     known = dict(BUILT_IN)
     if lexicon:
         read = Lexicon(lexicon)
-        known |= zip(read.terms, map(tuple, read.points.tolist()), strict=True)
+        known |= {term: (v, a, d) for term, (v, a, d) in zip(read.terms, read.points.tolist(), strict=True)}
     known |= own
     if missing := [label for label in labels if label not in known]:
         raise UserError(

@@ -1,5 +1,7 @@
 """SUPERB's head (Yang et al. 2021), up to its last layer, which is the objective's."""
 
+from typing import Any
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -26,7 +28,7 @@ class LayerMix(nn.Module):
         return x
 
 
-def has_sound(means: Array | np.ndarray) -> Array | np.ndarray:
+def has_sound(means: Array | np.ndarray) -> Any:
     """Whether each turn had any sound."""
     return (means[..., -1, :] != 0).any(-1)
 

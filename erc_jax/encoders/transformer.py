@@ -50,7 +50,7 @@ def _fused(q: Array, k: Array, v: Array, dtype: str) -> Array:
     width = -(-q.shape[-1] // 8) * 8
     padded = (jnp.pad(x, [(0, 0)] * 3 + [(0, width - x.shape[-1])]).swapaxes(1, 2).astype(dtype) for x in (q, k, v))
     cudnn = jax.default_backend() == "gpu" and dtype == "bfloat16" and width <= 128
-    found = jax.nn.dot_product_attention(*padded, scale=1.0, implementation="cudnn" if cudnn else "xla")  # type: ignore
+    found = jax.nn.dot_product_attention(*padded, scale=1.0, implementation="cudnn" if cudnn else "xla")
     return found.swapaxes(1, 2)[..., : v.shape[-1]].astype(jnp.float32)
 
 

@@ -27,7 +27,7 @@ def import_word_vectors(path: Path, folder: Path) -> Tokenizer:
             try:
                 vector = np.array(fields[-width:], np.float32)
             except ValueError:
-                vector = np.array([np.nan])
+                vector = np.array([np.nan], np.float32)
             if not width or len(fields) <= width or not np.isfinite(vector).all():
                 raise error_at(path, number, f"expected a word and {width or 'its'} numbers, separated by spaces")
             # Some of GloVe's words contain spaces. Multilingual Numberbatch's are like `/c/en/word`.

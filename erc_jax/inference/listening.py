@@ -58,13 +58,14 @@ class ClipEncoder:
         return devices.spread(rounded_kernels(self._weights(), self.module.dtype))
 
     def __call__(self, table: TurnTable, only: np.ndarray | None = None) -> Float[np.ndarray, "turns layers width"]:
-        found, clips, missing = np.zeros((len(table), *self.module.vector_shape), np.float32), clips_of(table.turns), []
+        found, clips = np.zeros((len(table), *self.module.vector_shape), np.float32), clips_of(table.turns)
+        absent = np.zeros(len(table), bool)
         for turn in range(len(table)) if only is None else np.flatnonzero(only):
             if (means := self._cached(clips[turn])) is None:
-                missing.append(turn)
+                absent[turn] = True
             else:
                 found[turn] = means
-        if missing := np.flatnonzero(hosts.on_any(np.isin(np.arange(len(table)), missing))).tolist():
+        if missing := np.flatnonzero(hosts.on_any(absent)).tolist():
             done = self._means([clips[turn] for turn in missing])
             pause = 0.5 if sys.stderr.isatty() else 30
             for i, means in tqdm(

@@ -169,7 +169,7 @@ class Batches:
         """The turns that the context model reads to score these."""
         seen: dict[int, range] = {}
         for span in sorted(scored, key=lambda span: span.stop):
-            whole = self.table.whole(self.table.conversation[span.start])
+            whole = self.table.whole(int(self.table.conversation[span.start]))
             seen[whole.start] = whole if self._context.reads_later_turns else range(whole.start, span.stop)
         return list(seen.values())
 

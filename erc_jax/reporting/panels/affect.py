@@ -1,5 +1,7 @@
 """The labels in the plane of valence and arousal."""
 
+from typing import Any
+
 import numpy as np
 
 from erc_jax.reporting.charts import Series, chart, ticks
@@ -16,7 +18,7 @@ def label_space(run: Run) -> Panel | None:
     colours, series, rows = swatches(run.classes), [], []
     for label in (each for each in commonest(run) if each in run.anchors):
         own = [(x["valence"], x["arousal"]) for turns in run.conversations for x in turns if label in true_labels(x)]
-        points = [run.anchors[label][:2], *([tuple(np.mean(own, 0).tolist())] if own else [])]
+        points: list[Any] = [run.anchors[label][:2], *([tuple(np.mean(own, 0).tolist())] if own else [])]
         series.append(Series(points, colour=colours[label].colour, tag=clip(label, 14)))
         rows.append((label, points))
     scale = ticks([0, 1, *(x for _, points in rows for point in points for x in point)])
