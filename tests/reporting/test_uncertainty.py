@@ -8,7 +8,7 @@ from erc_jax.reporting.panels.uncertainty import _kept
 def test_reliability_matches_scikit_learn(make_run, page_of):
     run = make_run()
     right, confidence = zip(*[(x["label"] == x["emotion"], x["confidence"]) for x in run.labelled], strict=True)
-    expected = np.stack(calibration_curve(right, confidence, n_bins=10)[::-1], 1)
+    expected = np.stack(calibration_curve(right, confidence, n_bins=10, strategy="uniform")[::-1], 1)
     page = page_of(run)
     assert np.array(page.section("reliability").rows(), float)[:, :2] == pytest.approx(100 * expected, abs=0.051)
     assert page.section("reject") is page.section("votes") is None

@@ -36,7 +36,7 @@ def test_kills_and_a_sigterm_end_in_the_unbroken_runs_parameters(changes, tmp_pa
     for kill in range(KILLS):
         process, before = start("custom", folder, changes), newest(folder)
         if kill % 4 == 3:  # While it starts.
-            time.sleep(generator.uniform(0, 6))
+            time.sleep(generator.uniform(0, 3))
         else:
             assert wait_for(lambda before=before: newest(folder) > before, process)
             time.sleep(generator.uniform(0, 0.1))
