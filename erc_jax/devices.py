@@ -88,6 +88,11 @@ def keep_spread(params: Any) -> Any:
     return jax.tree.map(lambda x: jax.lax.with_sharding_constraint(x, place_of(x)), params)
 
 
+def gathered(params: Any) -> Any:
+    """Inside `jax.jit`, whole copies. Given split weights, XLA may move the far larger activations to meet them."""
+    return jax.lax.with_sharding_constraint(params, everywhere()) if mesh().shape["fsdp"] > 1 else params
+
+
 def fetch(tree: Any) -> Any:
     """Whole arrays, on every host. Every host must call it."""
 

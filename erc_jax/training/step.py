@@ -80,8 +80,10 @@ def make_step(
     ) -> tuple[State, Array]:
         batches = batches._replace(vectors={name: each[batches.turns.number] for name, each in vectors.items()})
         key = jax.random.fold_in(key, state.step)
-        loss, gradient, own = loss_and_gradient(model, factors, state.params, fixed, batches, key)
-        updates, moments = optimiser.update(devices.keep_spread(gradient), state.optimiser, learned(state.params))
+        loss, gradient, own = loss_and_gradient(model, factors, *devices.gathered((state.params, fixed)), batches, key)
+        updates, moments = optimiser.update(
+            devices.keep_spread(devices.gathered(gradient)), state.optimiser, learned(state.params)
+        )
         params: Any = optax.apply_updates(learned(state.params), updates)
         params |= {"state": own} if own else {}
         return devices.keep_spread((State(state.step + 1, params, moments, state.loss_sum + loss), loss))
