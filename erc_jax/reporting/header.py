@@ -23,11 +23,14 @@ _FACTS = {
 def header(run: Run) -> Markup:
     settings = dict(_flatten(run.settings))
     headline = run.metrics.get(run.split, {})
+    shown = dict(settings)
+    if "train.epochs" in shown and (history := run.history.get("final")):  # The setting may be only a limit.
+        shown["train.epochs"] = f"{history[-1]['epoch']:.4g}"
     return fill(
         "header.html",
         run=run,
         metrics=sorted(headline, key=lambda metric: metric not in run.select.split("+")),
-        facts={title: settings[key] for key, title in _FACTS.items() if settings.get(key) not in (None, "")},
+        facts={title: shown[key] for key, title in _FACTS.items() if shown.get(key) not in (None, "")},
         settings=settings,
         turns=sum(map(len, run.conversations)),
     )
