@@ -80,7 +80,8 @@ def make_step(
     ) -> tuple[State, Array]:
         batches = batches._replace(vectors={name: each[batches.turns.number] for name, each in vectors.items()})
         key = jax.random.fold_in(key, state.step)
-        loss, gradient, own = loss_and_gradient(model, factors, *devices.gathered((state.params, fixed)), batches, key)
+        whole, fixed = devices.gathered((state.params, fixed))
+        loss, gradient, own = loss_and_gradient(model, factors, whole, fixed, batches, key)
         updates, moments = optimiser.update(
             devices.keep_spread(devices.gathered(gradient)), state.optimiser, learned(state.params)
         )
